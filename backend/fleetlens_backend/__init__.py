@@ -1,0 +1,1 @@
+"""The server side: ingest, the store, incidents, alerts and records."""

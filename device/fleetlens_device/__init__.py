@@ -1,0 +1,1 @@
+"""The units: handheld, machine-mounted and line."""

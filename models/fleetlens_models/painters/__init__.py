@@ -1,0 +1,1 @@
+"""Painted scenes with exact labels, for training, the demo and tests."""

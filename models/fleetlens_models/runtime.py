@@ -1,0 +1,88 @@
+"""Loading and running a model file. The only onnxruntime code."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from fleetlens_broker.errors import FleetlensError
+
+ModelTask = Literal["spiral", "mango", "locator"]
+Floats = NDArray[np.float32]
+
+CARD_KEY = "fleetlens_card"
+CARD_FORMAT = 1
+
+
+class ModelError(FleetlensError):
+    """A file is not a model for the job asked of it."""
+
+
+class Card(msgspec.Struct, frozen=True, kw_only=True):
+    """What a model file says about itself."""
+
+    format: int = CARD_FORMAT
+    task: ModelTask
+    architecture: str
+    labels: list[str]
+    input: dict[str, Any]
+    thresholds: dict[str, float] = {}
+    training_data: list[str] = []  # each source with its credit and terms
+    scores: dict[str, float | str] = {}
+
+
+def shipped_path(task: ModelTask) -> Path:
+    return Path(__file__).parent / "weights" / f"{task}.onnx"
+
+
+class Model:
+    """One ONNX file, checked against its card and run on one thread."""
+
+    def __init__(self, task: ModelTask | None, path: Path | None = None) -> None:
+        """Open `path`, or the shipped model for `task`. With no `task`, any card will do."""
+        if path is None:
+            if task is None:
+                raise ValueError("name a task or a path")
+            path = shipped_path(task)
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise ModelError(f"{path}: {error.strerror}") from error
+        self.path = path
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        self._session = _open_session(path, content)
+        self.card = _read_card(path, self._session.get_modelmeta().custom_metadata_map)
+        if task not in (None, self.card.task):
+            raise ModelError(f"{path} is a {self.card.task} model, and a {task} model is needed")
+        self.name = f"{self.card.task}-{self.sha256[:4]}"
+        self._input = self._session.get_inputs()[0].name
+
+    def run(self, batch: NDArray[Any]) -> list[Floats]:
+        outputs: list[Floats] = self._session.run(None, {self._input: batch})
+        return outputs
+
+
+def _open_session(path: Path, content: bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    # These networks are too small to gain from threads, and spinning ones would heat an idle Pi.
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise ModelError(f"{path} is not a whole ONNX model") from error
+
+
+def _read_card(path: Path, metadata: dict[str, str]) -> Card:
+    try:
+        card = msgspec.json.decode(metadata.get(CARD_KEY, ""), type=Card)
+    except msgspec.DecodeError as error:
+        raise ModelError(f"{path} carries no readable Fleetlens model card") from error
+    if card.format > CARD_FORMAT:
+        raise ModelError(f"{path} was made by a newer Fleetlens; upgrade this one")
+    return card

@@ -1,0 +1,1 @@
+"""Training and studying models. The only code that needs PyTorch."""
