@@ -1,0 +1,32 @@
+"""The one file that a Pi needs: who it is, and how it reaches the broker."""
+
+from msgspec import Struct
+
+from fleetlens_broker.address import BrokerAddress
+from fleetlens_broker.readings import Name
+from fleetlens_broker.topics import check_unit_name
+from fleetlens_broker.vocabulary import UnitKind
+
+
+class Enrolment(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The keys that `fleetlens unit add` writes. A unit's own settings extend them."""
+
+    unit: str
+    kind: UnitKind
+    brokers: list[str]  # mqtt[s]://[USER:PASSWORD@]HOST:PORT, tried in turn
+    authority: str | None = None  # the PEM certificate that vouches for the brokers
+    machine: Name | None = None  # for a mounted unit
+    route: Name | None = None  # for a handheld
+    line: Name | None = None  # for a line unit
+
+    def __post_init__(self) -> None:
+        check_unit_name(self.unit)
+        if not self.brokers:
+            raise ValueError("brokers: name at least one")
+        if self.kind == "mounted" and not self.machine:
+            raise ValueError("a mounted unit needs a machine")
+        if self.kind == "line" and not self.line:
+            raise ValueError("a line unit needs a line")
+
+    def addresses(self) -> list[BrokerAddress]:
+        return [BrokerAddress.parse(url, self.authority) for url in self.brokers]

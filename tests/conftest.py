@@ -1,0 +1,67 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.servers import Mosquitto, Postgres
+from support.webhook import Webhook
+
+settings.register_profile(
+    "fleetlens",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("fleetlens")
+
+
+@pytest.fixture(autouse=True)
+def _own_settings(monkeypatch, tmp_path_factory):
+    """Keep every test away from the settings and data of whoever runs it."""
+    for name in [name for name in os.environ if name.startswith("FLEETLENS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / "user-data"))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public photo sets are not beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    """An empty database, once of each kind."""
+    from fleetlens_backend.store.database import Database
+
+    on_sqlite = request.param == "sqlite"
+    opened = (
+        Database.in_folder(tmp_path / "data")
+        if on_sqlite
+        else Database(request.getfixturevalue("postgres").new_database())
+    )
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as server:
+        yield server
