@@ -1,0 +1,7 @@
+"""The Streamlit app."""
+
+import streamlit as st
+
+
+def main() -> None:
+    st.title("Fleetlens")

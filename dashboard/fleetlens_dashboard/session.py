@@ -1,0 +1,44 @@
+"""The database, and who is looking at it."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import streamlit as st
+
+from fleetlens_backend import accounts
+from fleetlens_backend.store.database import Database
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_dashboard.launch import DashboardSettings
+
+TOKEN_HEADER = "x-fleetlens-sign-in"  # set by the gate, over whatever the browser sent
+
+
+@dataclass(frozen=True)
+class Viewer:
+    name: str  # what an incident's history says of them
+    is_operator: bool
+    signed_in: bool
+    technician: str | None = None
+
+    def must_be_operator(self) -> None:
+        if not self.is_operator:
+            raise FleetlensError("Only an operator can do that.")
+
+
+def database() -> Database:
+    return _open(DashboardSettings.from_environment().database_url)
+
+
+def find_viewer() -> Viewer | None:
+    """Looked up afresh on every refresh, so that a removed account is out within a second."""
+    if not DashboardSettings.from_environment().needs_sign_in:
+        return Viewer("Operator", is_operator=True, signed_in=False)
+    account = accounts.signed_in_as(database(), st.context.headers.get(TOKEN_HEADER, ""))
+    if account is None:
+        return None
+    return Viewer(account.name, account.role == "operator", True, account.technician or account.name)
+
+
+@cache
+def _open(url: str) -> Database:
+    return Database(url)
