@@ -108,9 +108,28 @@ def upgrade() -> None:
         "technicians",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("routes", sa.JSON(), nullable=False),
+        sa.Column("quiet_hours", sa.Text(), nullable=True),
+        sa.Column("timezone", sa.Text(), nullable=True),
+        sa.Column("supervisor", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_technicians")),
         sa.UniqueConstraint("name", name=op.f("uq_technicians_name")),
     )
+    op.create_table(
+        "addresses",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("technician_id", sa.Integer(), nullable=True),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("failing_since", sa.Double(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["technician_id"], ["technicians.id"], name=op.f("fk_addresses_technician_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_addresses")),
+    )
+    with op.batch_alter_table("addresses", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_addresses_technician_id"), ["technician_id"], unique=False)
+
     op.create_table(
         "coils",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -254,6 +273,36 @@ def upgrade() -> None:
     with op.batch_alter_table("troubles", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_troubles_cleared_at"), ["cleared_at"], unique=False)
         batch_op.create_index(batch_op.f("ix_troubles_unit_id"), ["unit_id"], unique=False)
+
+    op.create_table(
+        "notices",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("address_id", sa.Integer(), nullable=False),
+        sa.Column("recipient", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("incident_id", sa.Integer(), nullable=True),
+        sa.Column("trouble_id", sa.Integer(), nullable=True),
+        sa.Column("escalation", sa.Boolean(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("queued_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_notices_incident_id")),
+        sa.ForeignKeyConstraint(["trouble_id"], ["troubles.id"], name=op.f("fk_notices_trouble_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_notices")),
+    )
+    with op.batch_alter_table("notices", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_notices_incident_id"), ["incident_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_notices_state_address_id_attempts_id"),
+            ["state", "address_id", "attempts", "id"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_notices_state_topic_address_id"), ["state", "topic", "address_id"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_notices_trouble_id"), ["trouble_id"], unique=False)
 
     op.create_table(
         "pictures",
