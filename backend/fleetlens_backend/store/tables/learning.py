@@ -1,11 +1,13 @@
 """Pictures from the field, people's verdicts on them, and published models."""
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Boolean,
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     Table,
@@ -25,11 +27,40 @@ pictures = Table(
     Column("task", Text, nullable=False),
     Column("coil_id", ForeignKey("coils.id"), index=True),
     Column("line_id", ForeignKey("lines.id")),
-    Column("label", Text, nullable=False),
+    Column("side", Text, nullable=False, server_default="right"),
+    Column("label", Text, nullable=False),  # as in the reading, so mirrored for a left coil
+    Column("confidence", Double),
     Column("tip_degrees", Double),
     Column("model", Text),
     Column("reason", Text, nullable=False),
     Column("sample", Boolean, nullable=False),
+    Column("marked_at", Double),  # when someone called the answer wrong
+    Column("verdict", Text),  # what a person sees in the picture, never mirrored
+    Column("verdict_by", Text),
+    Column("verdict_at", Double),
     Column("jpeg", LargeBinary, nullable=False),  # last, so that SQLite reads the rest without it
     UniqueConstraint("run_id", "seq"),
+    # Review reads these alone, since each row of the table is a page or more.
+    Index(None, "task", "verdict", "sample", "reason", "marked_at"),
+)
+
+model_files = Table(
+    "model_files",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# A unit should run the model of the newest rollout that covers it and has not been undone.
+rollouts = Table(
+    "rollouts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("task", Text, nullable=False),
+    Column("sha256", ForeignKey("model_files.sha256"), nullable=False),
+    Column("units", JSON, nullable=False),  # their names; none for every unit
+    Column("published_at", Double, nullable=False),
+    Column("undone_at", Double),
 )

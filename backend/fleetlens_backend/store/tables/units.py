@@ -22,6 +22,18 @@ units = Table(
     Column("synced_until", Double),
     Column("model", Text),
     Column("heartbeat", Text),  # the latest, as JSON
+    Column("retired_at", Double),  # emptied if it is heard again
+)
+
+# What the operator has set from the server. An empty column leaves the choice to the next level down.
+unit_settings = Table(
+    "unit_settings",
+    metadata,
+    Column("unit", Text, primary_key=True),  # empty for every unit
+    Column("heartbeat_seconds", Double),
+    Column("confirm_minutes", Double),
+    Column("picture_megabytes_a_day", Double),
+    Column("route", Text),
 )
 
 gaps = Table(
