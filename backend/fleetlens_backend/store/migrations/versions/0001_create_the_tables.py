@@ -45,6 +45,14 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_machines_route"), ["route"], unique=False)
 
     op.create_table(
+        "model_files",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_model_files")),
+    )
+    op.create_table(
         "model_tallies",
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("day", sa.Integer(), nullable=False),
@@ -116,6 +124,15 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_technicians_name")),
     )
     op.create_table(
+        "unit_settings",
+        sa.Column("unit", sa.Text(), nullable=False),
+        sa.Column("heartbeat_seconds", sa.Double(), nullable=True),
+        sa.Column("confirm_minutes", sa.Double(), nullable=True),
+        sa.Column("picture_megabytes_a_day", sa.Double(), nullable=True),
+        sa.Column("route", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("unit", name=op.f("pk_unit_settings")),
+    )
+    op.create_table(
         "addresses",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("technician_id", sa.Integer(), nullable=True),
@@ -172,6 +189,17 @@ def upgrade() -> None:
         sa.UniqueConstraint("line_id", "name", name=op.f("uq_lots_line_id_name")),
     )
     op.create_table(
+        "rollouts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("units", sa.JSON(), nullable=False),
+        sa.Column("published_at", sa.Double(), nullable=False),
+        sa.Column("undone_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["sha256"], ["model_files.sha256"], name=op.f("fk_rollouts_sha256")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_rollouts")),
+    )
+    op.create_table(
         "sign_ins",
         sa.Column("token_hash", sa.Text(), nullable=False),
         sa.Column("account", sa.Text(), nullable=False),
@@ -197,6 +225,7 @@ def upgrade() -> None:
         sa.Column("synced_until", sa.Double(), nullable=True),
         sa.Column("model", sa.Text(), nullable=True),
         sa.Column("heartbeat", sa.Text(), nullable=True),
+        sa.Column("retired_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["line_id"], ["lines.id"], name=op.f("fk_units_line_id")),
         sa.ForeignKeyConstraint(["machine_id"], ["machines.id"], name=op.f("fk_units_machine_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_units")),
@@ -313,11 +342,17 @@ def upgrade() -> None:
         sa.Column("task", sa.Text(), nullable=False),
         sa.Column("coil_id", sa.Integer(), nullable=True),
         sa.Column("line_id", sa.Integer(), nullable=True),
+        sa.Column("side", sa.Text(), server_default="right", nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=True),
         sa.Column("tip_degrees", sa.Double(), nullable=True),
         sa.Column("model", sa.Text(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("sample", sa.Boolean(), nullable=False),
+        sa.Column("marked_at", sa.Double(), nullable=True),
+        sa.Column("verdict", sa.Text(), nullable=True),
+        sa.Column("verdict_by", sa.Text(), nullable=True),
+        sa.Column("verdict_at", sa.Double(), nullable=True),
         sa.Column("jpeg", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["coil_id"], ["coils.id"], name=op.f("fk_pictures_coil_id")),
         sa.ForeignKeyConstraint(["line_id"], ["lines.id"], name=op.f("fk_pictures_line_id")),
@@ -327,3 +362,8 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("pictures", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_pictures_coil_id"), ["coil_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_pictures_task_verdict_sample_reason_marked_at"),
+            ["task", "verdict", "sample", "reason", "marked_at"],
+            unique=False,
+        )
