@@ -31,6 +31,20 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_lines_name")),
     )
     op.create_table(
+        "lot_tallies",
+        sa.Column("line_id", sa.Integer(), nullable=False),
+        sa.Column("lot", sa.Text(), nullable=False),
+        sa.Column("a", sa.BigInteger(), nullable=False),
+        sa.Column("b", sa.BigInteger(), nullable=False),
+        sa.Column("c", sa.BigInteger(), nullable=False),
+        sa.Column("d", sa.BigInteger(), nullable=False),
+        sa.Column("e", sa.BigInteger(), nullable=False),
+        sa.Column("unsure", sa.BigInteger(), nullable=False),
+        sa.Column("first_minute", sa.Integer(), nullable=False),
+        sa.Column("last_minute", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("line_id", "lot", name=op.f("pk_lot_tallies")),
+    )
+    op.create_table(
         "machines",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -75,8 +89,18 @@ def upgrade() -> None:
         sa.Column("tip_degrees", sa.Double(), nullable=True),
         sa.Column("line_id", sa.Integer(), nullable=True),
         sa.Column("lot", sa.Text(), nullable=True),
+        sa.Column("arrived_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_readings")),
     )
+    with op.batch_alter_table("readings", schema=None) as batch_op:
+        batch_op.create_index(
+            "ix_readings_scans",
+            ["run_id"],
+            unique=False,
+            sqlite_where=sa.text("side IS NOT NULL"),
+            postgresql_where=sa.text("side IS NOT NULL"),
+        )
+
     op.create_table(
         "risk_rules",
         sa.Column("model", sa.Text(), nullable=False),
@@ -88,6 +112,7 @@ def upgrade() -> None:
         "server",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("revision", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("holder", sa.Text(), nullable=True),
         sa.Column("alive_at", sa.Double(), nullable=True),
         sa.Column("connected_at", sa.Double(), nullable=True),
         sa.Column("broker_error", sa.Text(), nullable=True),
@@ -104,13 +129,17 @@ def upgrade() -> None:
         sa.Column("line_id", sa.Integer(), nullable=False),
         sa.Column("minute", sa.Integer(), nullable=False),
         sa.Column("lot", sa.Text(), nullable=False),
+        sa.Column("sent_lot", sa.Text(), server_default="", nullable=False),
         sa.Column("a", sa.Integer(), nullable=False),
         sa.Column("b", sa.Integer(), nullable=False),
         sa.Column("c", sa.Integer(), nullable=False),
         sa.Column("d", sa.Integer(), nullable=False),
         sa.Column("e", sa.Integer(), nullable=False),
         sa.Column("unsure", sa.Integer(), nullable=False),
-        sa.PrimaryKeyConstraint("line_id", "minute", "lot", name=op.f("pk_tallies")),
+        sa.Column("first_id", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("last_id", sa.BigInteger(), server_default="0", nullable=False),
+        sa.PrimaryKeyConstraint("line_id", "minute", "lot", "sent_lot", name=op.f("pk_tallies")),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "technicians",
@@ -161,6 +190,7 @@ def upgrade() -> None:
         sa.Column("run_id", sa.Integer(), nullable=True),
         sa.Column("seq", sa.BigInteger(), nullable=True),
         sa.Column("risky", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("risky_run_id", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(["machine_id"], ["machines.id"], name=op.f("fk_coils_machine_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_coils")),
         sa.UniqueConstraint("machine_id", "slot", "side", name=op.f("uq_coils_machine_id_slot_side")),
@@ -258,7 +288,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_incidents")),
     )
     with op.batch_alter_table("incidents", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_incidents_coil_id"), ["coil_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_incidents_coil_id_state"), ["coil_id", "state"], unique=False)
         batch_op.create_index(batch_op.f("ix_incidents_resolved_at"), ["resolved_at"], unique=False)
         batch_op.create_index(batch_op.f("ix_incidents_state"), ["state"], unique=False)
 
