@@ -1,0 +1,1 @@
+"""Grading mangoes, in photos and on a belt."""

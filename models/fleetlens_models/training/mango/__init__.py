@@ -1,0 +1,1 @@
+"""Training the mango grader, and rerunning the paper that it comes from."""
