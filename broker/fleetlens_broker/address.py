@@ -1,12 +1,18 @@
 """Where a broker is, and how to sign in to it."""
 
+import ssl
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from fleetlens_broker.errors import FleetlensError
 
-_PORTS = {"mqtt": 1883, "mqtts": 8883}
+LOOPBACK = "127.0.0.1"
+PLAIN_PORT, TLS_PORT = 1883, 8883
+
+_PORTS = {"mqtt": PLAIN_PORT, "mqtts": TLS_PORT}
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,24 @@ class BrokerAddress:
             authority,
         )
 
+    def url(self) -> str:
+        """The URL with its account, for a file that only its owner reads."""
+        account = ":".join(quote(part, safe="") for part in (self.username, self.password) if part)
+        return str(self).replace("//", f"//{account}@") if account else str(self)
+
     def __str__(self) -> str:
         """The URL without its account, safe to log."""
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
+
+
+def parse_brokers(urls: Sequence[str], authority_file: Path | None) -> list[BrokerAddress]:
+    """Brokers as the command line names them."""
+    authority = None
+    if authority_file:
+        try:
+            authority = authority_file.read_text("ascii")
+            ssl.create_default_context(cadata=authority)
+        except (ssl.SSLError, ValueError) as error:
+            raise FleetlensError(f"{authority_file} is not a PEM certificate") from error
+    return [BrokerAddress.parse(url, authority) for url in urls]

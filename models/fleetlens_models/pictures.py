@@ -1,5 +1,6 @@
 """Finding, reading and writing picture files."""
 
+import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,6 +15,9 @@ Picture = MatLike  # height x width x BGR, uint8
 # HEIC is listed so that an iPhone's photos are named as unreadable, not passed over in silence.
 SUFFIXES = frozenset({".avif", ".bmp", ".heic", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 MAX_FILE_BYTES = 200 * 2**20
+
+_LARGE_FILE_BYTES = 300_000
+_SHRINKING = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 
 class PictureError(FleetlensError):
@@ -32,8 +36,11 @@ def find_pictures(paths: Iterable[Path]) -> Iterator[Path]:
                 yield found
 
 
-def read_picture(path: Path) -> Picture:
-    """The picture, turned upright by its EXIF tag."""
+def read_picture(path: Path, enough: int | None = None) -> Picture:
+    """The picture, turned upright by its EXIF tag.
+
+    With `enough`, a large JPEG may be shrunk as it loads, but never below that many pixels a side.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -43,12 +50,24 @@ def read_picture(path: Path) -> Picture:
         raise PictureError(f"{path}: the file is {'over 200 MB' if content else 'empty'}")
     try:
         # Unlike imread, imdecode refuses a half-written JPEG.
-        picture = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
+        picture = cv2.imdecode(np.frombuffer(content, np.uint8), _decoding_mode(content, enough))
     except cv2.error as error:
         raise PictureError(f"{path}: the picture is over 120 megapixels") from error
     if picture is None:
         raise PictureError(f"{path}: not a whole JPEG, PNG, WebP, TIFF or BMP picture")
     return picture
+
+
+def _decoding_mode(content: bytes, enough: int | None) -> int:
+    if enough is None or len(content) < _LARGE_FILE_BYTES:
+        return cv2.IMREAD_COLOR
+    from PIL.JpegImagePlugin import JpegImageFile  # OpenCV cannot read a header alone
+
+    try:
+        shorter = min(JpegImageFile(io.BytesIO(content)).size)
+    except (OSError, SyntaxError):  # Pillow's word for another format
+        return cv2.IMREAD_COLOR
+    return next((mode for by, mode in _SHRINKING.items() if shorter // by >= enough), cv2.IMREAD_COLOR)
 
 
 def encode_jpeg(picture: Picture, quality: int = 88) -> bytes:

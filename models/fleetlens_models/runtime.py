@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fleetlens_broker.errors import FleetlensError
 
-ModelTask = Literal["spiral", "mango", "locator"]
+ModelTask = Literal["spiral", "mango", "locator", "belt"]
 Floats = NDArray[np.float32]
 
 CARD_KEY = "fleetlens_card"

@@ -1,5 +1,7 @@
 """Playing a unit or a backend over a real broker."""
 
+import json
+import time
 from contextlib import contextmanager
 
 from fleetlens_broker.link import Link
@@ -18,3 +20,16 @@ def receive(link, count=1, seconds=30):
     messages = []
     eventually(lambda: messages.extend(link.poll(0.05)) or len(messages) >= count, seconds)
     return messages
+
+
+def coil_message(machine, label, *, run="run", seq=1, slot="B4"):
+    reading = {
+        "seq": seq,
+        "at": time.time(),
+        "kind": "spiral",
+        "machine": machine,
+        "slot": slot,
+        "label": label,
+        "confidence": 0.98,
+    }
+    return json.dumps({"run": run, "readings": [reading]}).encode()

@@ -1,0 +1,3 @@
+from fleetlens_cli.main import main
+
+main()

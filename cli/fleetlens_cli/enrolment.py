@@ -1,0 +1,85 @@
+"""`unit add`, `list` and `revoke`: the server's side of putting units in the field."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.vocabulary import UnitKind
+
+
+def add(
+    name: str,
+    /,
+    *,
+    kind: UnitKind | None = None,
+    machine: str | None = None,
+    route: str | None = None,
+    line: str | None = None,
+    address: list[str] | None = None,
+    out: Path | None = None,
+    store: Store = DEFAULT_STORE,
+) -> None:
+    """Enrol a unit, and write the one file that its Pi needs.
+
+    Parameters
+    ----------
+    name
+        Letters, digits, - and _.
+    kind
+        Default: mounted with --machine, line with --line, and otherwise handheld.
+    machine
+        The machine that a mounted unit sits in.
+    route
+        The route whose machines a handheld lists.
+    line
+        The line that a line unit counts.
+    address
+        On a broker of your own: its URL, with this unit's account. Repeat it for each node of a cluster.
+    out
+        Where to write the file. Default: NAME.toml.
+    """
+    import msgspec
+    import tomlkit
+
+    from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, BrokerAddress
+    from fleetlens_broker.files import write_atomically
+    from fleetlens_broker.hosting.folder import Advertised, BrokerFolder
+    from fleetlens_broker.unit_file import Enrolment
+
+    folder = BrokerFolder(store.folder)
+    advertised = folder.advertised() or Advertised([BrokerAddress(LOOPBACK, PLAIN_PORT)], ours=False)
+    first = advertised.brokers[0]
+    fields = {
+        "unit": name,
+        "kind": kind or ("mounted" if machine else "line" if line else "handheld"),
+        "brokers": address or [str(broker) for broker in advertised.brokers],
+        "authority": first.authority,
+        "machine": machine,
+        "route": route,
+        "line": line,
+    }
+    try:
+        enrolment = msgspec.convert(fields, Enrolment)
+    except msgspec.ValidationError as error:
+        raise FleetlensError(str(error).replace("`$.", "`--")) from error
+    brokers = enrolment.addresses()
+    out = out or Path(f"{name}.toml")
+    if name in folder.accounts.units():
+        raise FleetlensError(
+            f"{name} is already enrolled; for a new file, first run: fleetlens unit revoke {name}"
+        )
+    if out.exists():
+        raise FleetlensError(f"{out} already exists; move it, or name another file with --out")
+    out.touch(0o600)  # fail here, before there is an account whose password nobody holds
+    if advertised.ours and not address:
+        enrolment.brokers = [replace(first, username=name, password=folder.accounts.issue(name)).url()]
+    table = msgspec.to_builtins(enrolment)
+    if enrolment.authority:
+        table["authority"] = tomlkit.string(enrolment.authority, multiline=True)
+    write_atomically(out, tomlkit.dumps(table).encode())
+    print(f"Wrote {out} for {brokers[0]}. Copy it to the unit, then run: fleetlens unit check {out.name}")
+    if brokers[0].host == LOOPBACK:
+        print(
+            "That address works on this machine alone. For a Pi, first run: fleetlens serve --listen 0.0.0.0"
+        )

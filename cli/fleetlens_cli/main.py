@@ -1,0 +1,113 @@
+"""The command table. A command's module loads only when it is run, so that each starts quickly."""
+
+import os
+import sys
+
+from cyclopts import App, Group, Parameter
+
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_cli.settings import fill_options
+
+CLI, MODELS, DEVICE, BACKEND = (
+    "fleetlens_cli",
+    "fleetlens_models.commands",
+    "fleetlens_device.commands",
+    "fleetlens_backend.commands",
+)
+
+# Each line is a command's words, then its function (None for a family of commands), then its summary.
+COMMANDS: dict[str, list[tuple[str, str | None, str]]] = {
+    "Run": [
+        ("demo", f"{CLI}.demo.command:demo", "Watch a simulated fleet."),
+        ("serve", f"{CLI}.serve:serve", "Run the broker, the backend and the dashboard."),
+        ("broker", f"{CLI}.serve:broker", "Run the secured broker alone."),
+        ("dashboard", f"{CLI}.serve:dashboard", "Run the dashboard alone."),
+        ("init", f"{CLI}.deployment:init", "Make the secrets for running the parts apart."),
+        ("unit", None, "Enrol units on the server, and run them on a Pi."),
+        ("unit add", f"{CLI}.enrolment:add", "Enrol a unit and write its file."),
+        ("unit list", f"{CLI}.enrolment:list_units", "List the units and their health."),
+        ("unit revoke", f"{CLI}.enrolment:revoke", "Shut a unit out."),
+        ("unit run", f"{DEVICE}.unit:run", "Run a unit."),
+        ("unit check", f"{DEVICE}.unit:check", "Test a unit's camera, LCD, model, clock and link."),
+        ("unit calibrate", f"{DEVICE}.unit:calibrate", "Find and name the coils that a mounted unit sees."),
+    ],
+    "Look at pictures": [
+        ("classify", f"{MODELS}.classify:classify", "Classify pictures of one coil or one mango."),
+        ("locate", f"{MODELS}.classify:locate", "Find and classify every coil in a picture."),
+        ("count", f"{MODELS}.classify:count", "Count and grade the mangoes in a video."),
+        ("model", None, "Train, study and publish models."),
+        ("model train", f"{MODELS}.workshop:train", "Fine-tune a model on your own pictures."),
+        ("model evaluate", f"{MODELS}.workshop:evaluate", "Score a model on labelled pictures."),
+        ("model explain", f"{MODELS}.workshop:explain", "Show what a model looks at."),
+        ("model split", f"{MODELS}.spiral:split", "Split coil pictures by product, as the paper does."),
+        ("model study", None, "Rerun a paper's study."),
+        ("model study spiral", f"{MODELS}.spiral:study", "Rerun the coil paper's Table 8."),
+        ("model study mango", f"{MODELS}.mango:study", "Rerun the mango paper's Tables 2 and 3."),
+        ("model build", None, "Train a shipped model from the start."),
+        ("model build spiral", f"{MODELS}.spiral:build", "Train the coil classifier."),
+        ("model build locator", f"{MODELS}.spiral:build_locator", "Train the coil locator."),
+        ("model build mango", f"{MODELS}.mango:build", "Train the mango grader."),
+        ("model score", None, "Reproduce a shipped model's scores."),
+        ("model score spiral", f"{MODELS}.spiral:score", "Score the coil classifier and locator."),
+        ("model score mango", f"{MODELS}.mango:score", "Cross-validate the mango grader."),
+    ],
+    "Operate": [
+        ("account", None, "Say who may sign in to the dashboard."),
+        ("account add", f"{BACKEND}.accounts:add", "Make an account."),
+        ("account list", f"{BACKEND}.accounts:list_accounts", "List the accounts."),
+        ("account password", f"{BACKEND}.accounts:password", "Change a password."),
+        ("account remove", f"{BACKEND}.accounts:remove", "Remove an account."),
+    ],
+    "Keep records": [
+        ("import", None, "Read lists from a spreadsheet."),
+        ("export", None, "Write records out."),
+    ],
+}  # fmt: skip
+
+_TRAINING_LIBRARIES = {"torch", "onnx", "safetensors", "sklearn", "matplotlib", "huggingface_hub"}
+
+
+def build_app() -> App:
+    app = App(
+        name="fleetlens",
+        help="Watch vending coils and mango lines through a fleet of camera units.",
+        help_format="plaintext",
+        version=_version,
+        config=fill_options,
+        default_parameter=Parameter(negative_iterable=()),
+    )
+    families = {"": app}
+    for position, (heading, commands) in enumerate(COMMANDS.items()):
+        section = Group(heading, sort_key=position)
+        for order, (words, function, summary) in enumerate(commands):
+            family, _, name = words.rpartition(" ")
+            group = None if family else section
+            if function:
+                families[family].command(function, name=name, help=summary, group=group, sort_key=order)
+            else:
+                families[words] = App(name=name, help=summary, group=group, sort_key=order)
+                families[family].command(families[words])
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()()
+    except FleetlensError as error:
+        sys.exit(f"fleetlens: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINING_LIBRARIES:
+            raise
+        sys.exit(f"fleetlens: this command needs {error.name}; in the checkout, run: pip install '.[train]'")
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        sys.exit(f"fleetlens: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("fleetlens")

@@ -1,0 +1,81 @@
+"""How the brokers and the dashboard are started as programs of their own."""
+
+import contextlib
+import resource
+import socket
+import sys
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from fleetlens_backend.accounts import has_accounts
+from fleetlens_backend.store.database import Database
+from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, TLS_PORT, BrokerAddress
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.hosting.folder import BrokerFolder
+from fleetlens_broker.hosting.mosquitto import mosquitto_command
+from fleetlens_cli.supervisor import Program, check_port, reachable
+from fleetlens_dashboard.launch import DashboardSettings
+
+# -P keeps the current folder off the import path, so a stray file there cannot stand in for a library.
+_PYTHON = (sys.executable, "-P", "-m")
+
+
+def embedded_broker(folder: BrokerFolder, port: int | None) -> tuple[Program, BrokerAddress]:
+    """The program, and the backend's way in."""
+    port = check_port(LOOPBACK, PLAIN_PORT if port is None else port, "--broker-port")
+    address = BrokerAddress(LOOPBACK, port)
+    folder.advertise([address], ours=False)
+    return Program(
+        "broker", [*_PYTHON, "fleetlens_broker.hosting.embedded", str(port)], LOOPBACK, port
+    ), address
+
+
+def secured_broker(
+    folder: BrokerFolder, listen: str, port: int | None, names: Sequence[str]
+) -> tuple[Program, BrokerAddress]:
+    """Mosquitto, and the backend's way in. Units are told to use the first of `names`."""
+    host, own_port = split_address(listen, "--listen")
+    option = "--broker-port" if own_port is None else "--listen"
+    port = check_port(host, next(given for given in (own_port, port, TLS_PORT) if given is not None), option)
+    names = names or [host if reachable(host) == host else socket.gethostname()]
+    backend = folder.backend_address(reachable(host), port)
+    command = mosquitto_command(folder, host, port, [*names, backend.host, "localhost"])
+    folder.advertise([folder.secure_address(names[0], port)], ours=True)
+    _allow_many_connections()
+    return Program("broker", command, host, port, reload_on=folder.accounts.path), backend
+
+
+def dashboard(database: Database, listen: str | None, port: int, public_url: str | None) -> Program:
+    sign_in = bool(listen or public_url)
+    if sign_in and not has_accounts(database):
+        raise FleetlensError(
+            f"{'--dashboard-listen' if listen else '--public-url'} turns sign-in on,"
+            " and there is no account yet; make one with: fleetlens account add NAME"
+        )
+    host, own_port = split_address(listen or LOOPBACK, "--dashboard-listen")
+    port = check_port(host, own_port or port, "--dashboard-listen" if own_port else "--port")
+    url = database.url.render_as_string(hide_password=False)
+    environment = DashboardSettings(url, host, port, public_url, sign_in).environment()
+    return Program("dashboard", [*_PYTHON, "fleetlens_dashboard"], host, port, environment)
+
+
+def dashboard_url(program: Program) -> str:
+    host = reachable(program.host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{program.port}"
+
+
+def split_address(text: str, option: str) -> tuple[str, int | None]:
+    """HOST or HOST:PORT. An IPv6 address needs brackets only beside a port."""
+    bare_ipv6 = text.count(":") > 1 and "[" not in text and "/" not in text
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(f"//[{text}]" if bare_ipv6 else f"//{text}")
+        if parts.hostname and not parts.path:
+            return parts.hostname, parts.port
+    raise FleetlensError(f"{option}: {text!r} is not an address such as 0.0.0.0 or 0.0.0.0:8883")
+
+
+def _allow_many_connections() -> None:
+    """Each unit holds a socket in the broker, which inherits our limit: often only 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # macOS claims no limit, then refuses to grant it
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -1,0 +1,146 @@
+"""`serve`, and the commands that run one of its parts alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+
+
+@Parameter(name="*", group="Broker")
+@dataclass(frozen=True)
+class Hosting:
+    """A broker of our own.
+
+    Parameters
+    ----------
+    listen
+        Run Mosquitto on this address, with TLS and an account for each unit. Default: loopback alone.
+    broker_port
+        The broker's port. Default: 1883, or 8883 with --listen.
+    broker_host
+        The name or address by which units reach this machine. Repeat it to put more in the certificate.
+    """
+
+    listen: str | None = None
+    broker_port: int | None = None
+    broker_host: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+
+
+@Parameter(name="*", group="Dashboard")
+@dataclass(frozen=True)
+class Web:
+    """Where the dashboard is.
+
+    Parameters
+    ----------
+    port
+        The dashboard's port.
+    dashboard_listen
+        Offer the dashboard on this address, with sign-in. Without it, the dashboard is on loopback alone.
+    public_url
+        The dashboard's address as people reach it. Alerts link to it, and it turns sign-in on.
+    """
+
+    port: int = 8501
+    dashboard_listen: str | None = None
+    public_url: str | None = None
+
+
+DEFAULT_HOSTING, DEFAULT_WEB = Hosting(), Web()
+
+
+def serve(
+    *,
+    broker: list[str] | None = None,
+    broker_ca: Path | None = None,
+    notify: list[str] | None = None,
+    alert_wait: float = 10,
+    escalate_after: float = 60,
+    dashboard: bool = True,
+    keep_days: float | None = None,
+    metrics: str | None = None,
+    hosting: Hosting = DEFAULT_HOSTING,
+    web: Web = DEFAULT_WEB,
+    store: Store = DEFAULT_STORE,
+) -> None:
+    """Run the broker, the backend and the dashboard until Ctrl-C.
+
+    Parameters
+    ----------
+    broker
+        Use your own broker: mqtt[s]://[USER:PASSWORD@]HOST:PORT. Repeat it for each node of a cluster.
+    broker_ca
+        The certificate authority of your own broker, if the system does not know it.
+    notify
+        An Apprise address for alerts that no technician owns. Repeat it for more.
+    alert_wait
+        Seconds to gather a machine's incidents into one message.
+    escalate_after
+        Minutes before an incident that nobody has acknowledged escalates; 0 for never.
+    dashboard
+        Run the dashboard too.
+    keep_days
+        Delete raw readings and pictures after this many days. Default: keep everything.
+    metrics
+        HOST:PORT for /metrics and /healthz. Default: 127.0.0.1:9464, or any free port if that is taken.
+    """
+    from fleetlens_backend.alerts.settings import AlertSettings
+    from fleetlens_broker.address import parse_brokers
+    from fleetlens_cli.server import Server
+    from fleetlens_cli.supervisor import Supervisor
+
+    alerting = AlertSettings(
+        notify=notify or (), wait=alert_wait, public_url=web.public_url, escalate_after=60 * escalate_after
+    )
+    server = Server(
+        store,
+        alerting,
+        parse_brokers(broker or (), broker_ca),
+        hosting,
+        web if dashboard else None,
+        keep_days,
+        metrics,
+    )
+    with Supervisor() as supervisor:
+        if server.start(supervisor):
+            print(f"Ready: {server}", flush=True)
+            supervisor.run()
+
+
+def broker(*, hosting: Hosting = DEFAULT_HOSTING, store: Store = DEFAULT_STORE) -> None:
+    """Run Mosquitto alone, with TLS and an account for each unit."""
+    from fleetlens_broker.address import LOOPBACK
+    from fleetlens_broker.hosting.folder import BrokerFolder
+    from fleetlens_cli.programs import secured_broker
+    from fleetlens_cli.supervisor import run_alone
+
+    folder = BrokerFolder(store.folder)
+    program, address = secured_broker(
+        folder, hosting.listen or LOOPBACK, hosting.broker_port, hosting.broker_host
+    )
+    run_alone(program, f"broker {address}")
+
+
+def dashboard(
+    *, first_password: Path | None = None, web: Web = DEFAULT_WEB, store: Store = DEFAULT_STORE
+) -> None:
+    """Run the dashboard alone, on the database of a backend that runs elsewhere.
+
+    Parameters
+    ----------
+    first_password
+        If there is no account yet, make one named operator, and write its random password to this file.
+    """
+    from fleetlens_cli import programs
+    from fleetlens_cli.deployment import make_first_account
+    from fleetlens_cli.supervisor import run_alone
+
+    database = store.open()
+    if first_password:
+        make_first_account(database, first_password)
+    program = programs.dashboard(database, web.dashboard_listen, web.port, web.public_url)
+    database.close()
+    run_alone(program, f"dashboard {programs.dashboard_url(program)}")

@@ -1,0 +1,100 @@
+"""Putting a broker, the backend and the dashboard together, for `serve` and `demo`."""
+
+import threading
+from collections.abc import Sequence
+
+from fleetlens_backend.service import Backend
+
+from fleetlens_backend.alerts.settings import AlertSettings
+from fleetlens_backend.commands.options import Store
+from fleetlens_backend.store.lease import is_serving
+from fleetlens_broker.address import LOOPBACK, BrokerAddress
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.hosting.accounts import BACKEND
+from fleetlens_broker.hosting.folder import BrokerFolder
+from fleetlens_cli import programs
+from fleetlens_cli.serve import Hosting, Web
+from fleetlens_cli.supervisor import Program, Supervisor, check_port
+
+METRICS_PORT = 9464
+
+
+class Server:
+    """Checks every option and port as it is made, so that a mistake starts nothing."""
+
+    def __init__(
+        self,
+        store: Store,
+        alerting: AlertSettings,
+        brokers: Sequence[BrokerAddress],
+        hosting: Hosting,
+        web: Web | None,
+        keep_days: float | None = None,
+        metrics: str | None = None,
+    ) -> None:
+        if brokers and hosting.listen:
+            raise FleetlensError("--listen runs a broker and --broker names another; give one of them")
+        if keep_days is not None and not keep_days >= 1:
+            raise FleetlensError("--keep-days must be at least 1; leave it out to keep everything")
+        self.database = store.open()
+        self._dashboard = web and programs.dashboard(
+            self.database, web.dashboard_listen, web.port, web.public_url
+        )
+        self._broker: Program | None = None
+        if self.database.is_sqlite and is_serving(self.database):
+            raise FleetlensError(
+                f"a server is already running on {store.folder}; stop it, or choose another with --data"
+            )
+        self.brokers = self._choose_brokers(BrokerFolder(store.folder), brokers, hosting)
+        self._metrics = _metrics_address(metrics)
+        self._backend = Backend(
+            self.database, self.brokers, alerting, keep_days=keep_days, metrics=self._metrics
+        )
+
+    def start(self, supervisor: Supervisor) -> bool:
+        """Return once the backend is subscribed and the dashboard answers. False if stopped first."""
+        if self._broker:
+            supervisor.launch(self._broker)
+        if self._dashboard:
+            supervisor.launch(self._dashboard)
+        subscribed = threading.Event()
+        if not supervisor.await_programs():
+            return False
+        supervisor.work("backend", lambda stop: self._backend.run(stop, subscribed.set, _say_standby))
+        return supervisor.run_until(subscribed.is_set)
+
+    def __str__(self) -> str:
+        dashboard = [f"dashboard {programs.dashboard_url(self._dashboard)}"] if self._dashboard else []
+        brokers = [f"broker {broker}" for broker in self.brokers]
+        return "  ".join([*dashboard, *brokers, "metrics {}:{}".format(*self._metrics)])
+
+    def _choose_brokers(
+        self, folder: BrokerFolder, named: Sequence[BrokerAddress], hosting: Hosting
+    ) -> Sequence[BrokerAddress]:
+        if named:
+            if named[0].username != BACKEND:  # `fleetlens broker` advertises itself
+                folder.advertise(named, ours=False)
+            return named
+        if hosting.listen:
+            self._broker, address = programs.secured_broker(
+                folder, hosting.listen, hosting.broker_port, hosting.broker_host
+            )
+        else:
+            self._broker, address = programs.embedded_broker(folder, hosting.broker_port)
+        return [address]
+
+
+def _metrics_address(given: str | None) -> tuple[str, int]:
+    if given:
+        host, port = programs.split_address(
+            f"{LOOPBACK}:{given}" if given.isdecimal() else given, "--metrics"
+        )
+        return host, check_port(host, METRICS_PORT if port is None else port, "--metrics")
+    try:
+        return LOOPBACK, check_port(LOOPBACK, METRICS_PORT, "--metrics")
+    except FleetlensError:  # nobody asked for this port, so it is no reason not to start
+        return LOOPBACK, check_port(LOOPBACK, 0, "--metrics")
+
+
+def _say_standby() -> None:
+    print("Standby: another backend is serving this database. This one takes over if it stops.", flush=True)
