@@ -1,0 +1,119 @@
+"""Deciding when new incidents and troubles are due, and turning them into notices."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import Column, Connection, Row, bindparam, case, func, select
+
+from fleetlens_backend.alerts.recipients import Directory
+from fleetlens_backend.alerts.settings import AlertSettings
+from fleetlens_backend.alerts.subjects import INCIDENTS, TROUBLES, is_not_in_service
+from fleetlens_backend.alerts.watch import more_may_fall_silent
+from fleetlens_backend.store.tables.alerts import notices
+from fleetlens_backend.store.tables.coils import coils, incidents
+from fleetlens_backend.store.tables.fleet import lines, machines
+from fleetlens_backend.store.tables.units import troubles, units
+
+GATHER_SILENT_SECONDS = 120  # the longest that one silent unit waits for others lost with it
+MOST_AT_ONCE = 2000  # keeps each transaction short, as ingest waits behind it
+
+
+@dataclass(frozen=True)
+class Due:
+    """An incident or a trouble that someone should now hear of."""
+
+    topic: str  # those that share one go out as one message
+    route: str | None
+    incident_id: int | None = None
+    trouble_id: int | None = None
+    escalation: bool = False
+
+
+def find_due(connection: Connection, settings: AlertSettings, now: float) -> list[Due]:
+    return [*_due_incidents(connection, settings, now), *_due_troubles(connection, settings, now)]
+
+
+def queue(connection: Connection, due: list[Due], now: float) -> None:
+    """Write a notice for each address that should hear, and take the subjects off the queue."""
+    if not due:
+        return
+    directory = Directory(connection)
+    rows = [
+        vars(each) | {"address_id": address.id, "recipient": address.recipient, "channel": address.channel}
+        for each in due
+        for address in (directory.next_in_line if each.escalation else directory.owners)(each.route)
+    ]
+    connection.execute(notices.insert().values(state="waiting", queued_at=now, attempts=0), rows)
+    _mark(connection, incidents.c.alerted_at, [d.incident_id for d in due if not d.escalation], now)
+    _mark(connection, incidents.c.escalated_at, [d.incident_id for d in due if d.escalation], now)
+    _mark(connection, troubles.c.alerted_at, [d.trouble_id for d in due], now)
+
+
+def _mark(connection: Connection, column: Column[float], ids: list[int | None], now: float) -> None:
+    if rows := [{"subject": each} for each in ids if each is not None]:
+        table = column.table
+        connection.execute(
+            table.update().where(table.c.id == bindparam("subject")).values({column: now}), rows
+        )
+
+
+def _due_incidents(connection: Connection, settings: AlertSettings, now: float) -> Iterator[Due]:
+    is_new = incidents.c.alerted_at.is_(None)
+    is_waiting = (incidents.c.state == "open") & is_not_in_service(now)
+    # Only an incident that still stands makes the next one a mere update.
+    earlier, its_coil = incidents.alias(), coils.alias()
+    told_lately = (
+        select(earlier.c.id)
+        .join(its_coil, earlier.c.coil_id == its_coil.c.id)
+        .where(
+            its_coil.c.machine_id == machines.c.id,
+            case((earlier.c.state != "resolved", earlier.c.alerted_at)) > now - settings.update_every,
+        )
+        .exists()
+    )
+    kinds = [(False, is_new, (incidents.c.raised_at <= now - settings.wait) & ~told_lately)]
+    if settings.escalate_after:
+        is_unanswered = ~is_new & incidents.c.escalated_at.is_(None)
+        kinds.append((True, is_unanswered, incidents.c.alerted_at <= now - settings.escalate_after))
+
+    for escalation, is_candidate, is_ripe in kinds:
+        # One ripe incident takes the rest of its machine along.
+        ripe = select(machines.c.id).select_from(INCIDENTS).where(is_waiting, is_candidate, is_ripe)
+        if machine_ids := set(connection.scalars(ripe.limit(MOST_AT_ONCE))):
+            query = select(incidents.c.id, coils.c.machine_id, machines.c.route).select_from(INCIDENTS)
+            query = query.where(is_waiting, is_candidate, coils.c.machine_id.in_(machine_ids))
+            for row in connection.execute(query.order_by(incidents.c.id)):
+                yield Due(f"machine {row.machine_id}", row.route, incident_id=row.id, escalation=escalation)
+
+
+def _due_troubles(connection: Connection, settings: AlertSettings, now: float) -> Iterator[Due]:
+    standing = (
+        select(troubles, machines.c.route, lines.c.name.label("line"), units.c.heartbeat)
+        .select_from(TROUBLES)
+        .where(troubles.c.cleared_at.is_(None), is_not_in_service(now))
+        .where(func.coalesce(troubles.c.alerted_at, now) > now - settings.update_every - 1)
+    )
+    new: defaultdict[str, list[Row[Any]]] = defaultdict(list)
+    told_lately = set()
+    for row in connection.execute(standing.order_by(troubles.c.id)):
+        topic = "silent" if row.kind == "silent" else f"{row.kind} {row.unit_id or row.line_id or 0}"
+        if row.alerted_at is None:
+            new[topic].append(row)
+        elif row.kind != "silent" and row.alerted_at > now - settings.update_every:
+            told_lately.add(topic)
+    for topic, rows in new.items():
+        waited = now - min(row.raised_at for row in rows)
+        if topic in told_lately or waited < settings.wait:
+            continue
+        if topic == "silent" and waited < GATHER_SILENT_SECONDS and more_may_fall_silent(connection, now):
+            continue
+        for row in rows:
+            yield Due(topic, row.route or row.line or _own_route(row.heartbeat), trouble_id=row.id)
+
+
+def _own_route(heartbeat: str | None) -> str | None:
+    """A handheld belongs to no machine, and names its route itself."""
+    return msgspec.json.decode(heartbeat).get("route") if heartbeat else None

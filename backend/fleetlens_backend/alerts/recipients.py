@@ -1,0 +1,108 @@
+"""The addresses, and which of them hear of what."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, exists, select
+
+from fleetlens_backend.alerts.channels import channel_name
+from fleetlens_backend.alerts.quiet import QuietHours
+from fleetlens_backend.store.tables.alerts import addresses, notices, technicians
+from fleetlens_backend.store.tables.coils import incidents
+from fleetlens_backend.store.tables.units import troubles
+from fleetlens_backend.times import zone_named
+
+CATCH_ALL = "--notify"
+
+
+@dataclass(frozen=True)
+class Address:
+    id: int
+    recipient: str
+    channel: str
+    url: str = field(default="", repr=False)
+    quiet_hours: str | None = None
+    timezone: str | None = None
+
+    def is_quiet(self, now: float) -> bool:
+        if not self.quiet_hours:
+            return False
+        return QuietHours.parse(self.quiet_hours).cover(now, zone_named(self.timezone))
+
+
+LOG = Address(0, "Nobody", "the server's log")
+
+
+class Directory:
+    """Every address, as it stood when this was made."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.by_id = {LOG.id: LOG}
+        self._by_route: defaultdict[str, list[Address]] = defaultdict(list)
+        self._supervisors: list[Address] = []
+        self._catch_all: list[Address] = []
+        query = select(addresses.c.id.label("address_id"), addresses.c.url, technicians)
+        for row in connection.execute(query.select_from(addresses.outerjoin(technicians))):
+            address = self.by_id[row.address_id] = Address(
+                row.address_id,
+                row.name or CATCH_ALL,
+                channel_name(row.url),
+                row.url,
+                row.quiet_hours,
+                row.timezone,
+            )
+            for route in row.routes or ():
+                self._by_route[route.casefold()].append(address)
+            if row.supervisor:
+                self._supervisors.append(address)
+            if row.name is None:
+                self._catch_all.append(address)
+
+    def owners(self, route: str | None) -> list[Address]:
+        """Who hears first. `route` may be the name of a line."""
+        owners = self._by_route.get(route.casefold()) if route else None
+        return _distinct(owners or self._catch_all or self._supervisors or [LOG])
+
+    def next_in_line(self, route: str | None) -> list[Address]:
+        """Who hears when the owners do not answer. With nobody above them, they are reminded."""
+        return _distinct(self._supervisors or self._catch_all) or self.owners(route)
+
+
+def _distinct(candidates: Iterable[Address]) -> list[Address]:
+    """Technicians who share a chat room get one message there."""
+    return list({(each.url, each.quiet_hours, each.timezone): each for each in candidates}.values())
+
+
+def set_addresses(connection: Connection, technician_id: int | None, urls: Sequence[str], now: float) -> None:
+    """Make these the addresses of a technician, or with None the catch-all ones."""
+    theirs = select(addresses.c.url, addresses.c.id).where(addresses.c.technician_id == technician_id)
+    known = {row.url: row.id for row in connection.execute(theirs)}
+    for url in dict.fromkeys(urls):
+        if known.pop(url, None) is None:
+            connection.execute(addresses.insert().values(technician_id=technician_id, url=url))
+    for address_id in known.values():
+        _hand_back(connection, address_id, now)
+        connection.execute(addresses.delete().where(addresses.c.id == address_id))
+
+
+def _hand_back(connection: Connection, address_id: int, now: float) -> None:
+    """Queue afresh whatever only this address was going to hear, so that it finds a new owner."""
+    unsent = (notices.c.state == "waiting") & (notices.c.address_id == address_id)
+    other = notices.alias()
+    for subjects, key, mark, escalation in (
+        (incidents, "incident_id", "alerted_at", False),
+        (incidents, "incident_id", "escalated_at", True),
+        (troubles, "trouble_id", "alerted_at", False),
+    ):
+        told_elsewhere = exists().where(
+            other.c[key] == subjects.c.id,
+            other.c.escalation == escalation,
+            other.c.address_id != address_id,
+            other.c.state != "withdrawn",
+        )
+        orphans = select(notices.c[key]).where(unsent, notices.c.escalation == escalation)
+        connection.execute(
+            subjects.update().where(subjects.c.id.in_(orphans), ~told_elsewhere).values({mark: None})
+        )
+    connection.execute(notices.update().where(unsent).values(state="withdrawn", ended_at=now))

@@ -1,0 +1,155 @@
+"""Troubles that no message announces: silent units, a lost broker and a line with unusual grades."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from fleetlens_backend.store.tables.alerts import notices
+from fleetlens_backend.store.tables.fleet import lines
+from fleetlens_backend.store.tables.lines import tallies
+from fleetlens_backend.store.tables.readings import server
+from fleetlens_backend.store.tables.units import troubles, units
+
+RECENT_MINUTES = 15
+USUAL_DAYS = 7
+FEWEST_RECENT, FEWEST_USUAL = 40, 200  # fruit, for a share to mean anything
+LEAST_RISE = 0.10
+LEAST_DEVIATIONS = 4  # a line is judged all day, so chance alone would often reach 2 or 3
+SCAN_SHOWN_SECONDS = 3600
+
+# A handheld may sleep, and so may a line unit that said goodbye at the end of its shift.
+_WATCHED = (units.c.kind == "mounted") | ((units.c.kind == "line") & units.c.link.is_distinct_from("stopped"))
+_SHARES = {"c": "third class", "unsure": "unsure"}
+
+
+@dataclass
+class Changes:
+    """Troubles to raise and to clear."""
+
+    raised: list[dict[str, Any]] = field(default_factory=list)
+    cleared: list[int] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.raised or self.cleared)
+
+    def add(self, kind: str, detail: str, unit_id: int | None = None, line_id: int | None = None) -> None:
+        self.raised.append({"kind": kind, "detail": detail, "unit_id": unit_id, "line_id": line_id})
+
+    def apply(self, connection: Connection, now: float) -> None:
+        if self.raised:
+            connection.execute(troubles.insert().values(raised_at=now), self.raised)
+        if self.cleared:
+            clear = troubles.update().where(troubles.c.id == bindparam("trouble")).values(cleared_at=now)
+            connection.execute(clear, [{"trouble": each} for each in self.cleared])
+
+
+class SilenceWatch:
+    """Blames a unit only for a silence during which the server could have heard it."""
+
+    def __init__(self, grace: float, now: float) -> None:
+        self._grace = grace
+        self._awake_since = self._last_connected = now
+
+    def start_over(self, now: float) -> None:
+        """Note that the server was itself unable to listen until now."""
+        self._awake_since = self._last_connected = now
+
+    def look(self, connection: Connection, now: float) -> Changes:
+        changes = Changes()
+        standing = connection.execute(
+            select(troubles.c.id, troubles.c.kind, troubles.c.unit_id, troubles.c.alerted_at).where(
+                troubles.c.cleared_at.is_(None), troubles.c.kind.in_(("silent", "broker"))
+            )
+        ).all()
+        connected_at = connection.scalar(select(server.c.connected_at))
+        lost_broker = [row.id for row in standing if row.kind == "broker"]
+        if connected_at is not None:
+            self._last_connected = now
+            changes.cleared += lost_broker
+        elif not lost_broker and now - self._last_connected >= self._grace:
+            changes.add("broker", "The server cannot reach its broker, so no unit can report.")
+
+        listening_since = math.inf if connected_at is None else max(connected_at, self._awake_since)
+        overdue = select(units.c.id, units.c.heard_at, units.c.silent_at).where(
+            _WATCHED, units.c.silent_at <= now
+        )
+        at_fault = {
+            unit_id: heard_at >= listening_since
+            or now >= listening_since + max(self._grace, silent_at - heard_at)
+            for unit_id, heard_at, silent_at in connection.execute(overdue)
+        }
+        for row in standing:
+            if row.kind == "silent":
+                blamed = at_fault.pop(row.unit_id, None)
+                if blamed is None or (not blamed and row.alerted_at is None):
+                    changes.cleared.append(row.id)
+        for unit_id, blamed in at_fault.items():
+            if blamed:
+                changes.add("silent", "It has stopped reporting.", unit_id=unit_id)
+        return changes
+
+
+def more_may_fall_silent(connection: Connection, now: float) -> bool:
+    """Whether a unit is half way to silent. Units lost together get there a heartbeat apart."""
+    is_late = (units.c.link == "lost") | (units.c.heard_at + units.c.silent_at < 2 * now)
+    query = select(units.c.id).where(_WATCHED, units.c.silent_at > now, is_late)
+    return connection.scalar(query.limit(1)) is not None
+
+
+def is_unusual(count: int, total: int, usual: float, rise: float = LEAST_RISE) -> bool:
+    """Whether a share is above the usual one by enough to matter, and by more than chance would give."""
+    chance = math.sqrt(usual * (1 - usual) / total)
+    return count / total - usual >= max(rise, LEAST_DEVIATIONS * chance * rise / LEAST_RISE)
+
+
+def look_at_grades(connection: Connection, now: float) -> Changes:
+    """Compare each line's last minutes with its last week."""
+    changes, minute = Changes(), int(now // 60)
+    standing = select(troubles.c.line_id, troubles.c.id).where(
+        troubles.c.cleared_at.is_(None), troubles.c.kind == "grades"
+    )
+    troubled = {row.line_id: row.id for row in connection.execute(standing)}
+    for line_id in connection.scalars(select(lines.c.id)).all():
+        recent = _counts(connection, line_id, minute - RECENT_MINUTES, minute)
+        if recent["all"] < FEWEST_RECENT:
+            continue
+        start = minute - RECENT_MINUTES
+        usual = _counts(connection, line_id, start - USUAL_DAYS * 1440, start)
+        if usual["all"] < FEWEST_USUAL:
+            continue
+        # Half the rise keeps a trouble standing, so that a share at the limit does not flap.
+        rise = LEAST_RISE / 2 if line_id in troubled else LEAST_RISE
+        findings = [
+            f"{recent[share] / recent['all']:.0%} of the last {recent['all']} fruit were {words}, "
+            f"against a usual {usual[share] / usual['all']:.0%}."
+            for share, words in _SHARES.items()
+            if is_unusual(recent[share], recent["all"], usual[share] / usual["all"], rise)
+        ]
+        if findings and troubled.pop(line_id, None) is None:
+            changes.add("grades", " ".join(findings), line_id=line_id)
+    changes.cleared += troubled.values()
+    return changes
+
+
+def look_at_scans(connection: Connection, now: float) -> Changes:
+    """Nothing can show that a scan without a coil was put right, so its trouble lapses once it is told."""
+    unsent = select(notices.c.id).where(notices.c.trouble_id == troubles.c.id, notices.c.ended_at.is_(None))
+    lapsed = select(troubles.c.id).where(
+        troubles.c.cleared_at.is_(None),
+        troubles.c.kind == "scan",
+        troubles.c.alerted_at < now - SCAN_SHOWN_SECONDS,
+        ~unsent.exists(),
+    )
+    return Changes(cleared=list(connection.scalars(lapsed)))
+
+
+def _counts(connection: Connection, line_id: int, after: int, through: int) -> dict[str, int]:
+    column = tallies.c
+    everything = column.a + column.b + column.c + column.d + column.e + column.unsure
+    query = select(func.sum(everything), *(func.sum(column[share]) for share in _SHARES)).where(
+        column.line_id == line_id, column.minute > after, column.minute <= through
+    )
+    sums = connection.execute(query).one()
+    return {name: int(count or 0) for name, count in zip(("all", *_SHARES), sums, strict=True)}

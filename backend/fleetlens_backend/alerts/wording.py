@@ -1,0 +1,123 @@
+"""The words of an alert. Each stands alone on a phone."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode
+
+from fleetlens_backend.alerts.channels import Message
+from fleetlens_backend.times import age_words
+from fleetlens_broker.vocabulary import CoilLabel, Side, coil_name, label_for_side, middle_of, turn_to_top
+
+MOST_LINES = 20
+
+_TITLES = {
+    "silent": "has gone silent",
+    "camera": "has a camera fault",
+    "clone": "seems to be running twice",
+    "scan": "scanned a coil at risk",
+    "grades": "has unusual grades",
+}
+_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+
+
+@dataclass(frozen=True)
+class CoilFault:
+    incident_id: int
+    machine: str
+    site: str | None
+    slot: str
+    side: Side
+    product: str | None
+    label: CoilLabel
+    tip_degrees: float | None
+    since: float
+    acknowledged_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Trouble:
+    kind: str
+    detail: str
+    unit: str | None
+    machine: str | None
+    line: str | None
+    site: str | None
+    since: float
+
+
+def about_coils(
+    faults: Sequence[CoilFault], now: float, public_url: str | None, *, escalation: bool = False
+) -> Message:
+    """One machine's coils at risk."""
+    first, alone = faults[0], len(faults) == 1
+    what = f"{coil_name(first.slot, first.side)} is" if alone else f"{len(faults)} coils are"
+    place = _place(first.machine, first.site)
+    # Some channels drop the title, so the body names the machine too.
+    rows = [place, *_at_most([_coil_line(fault, now) for fault in faults])]
+    if escalation:
+        rows.append("Nobody has acknowledged this.")
+    page = (
+        ("incidents", {"incident": first.incident_id}) if alone else ("machine", {"machine": first.machine})
+    )
+    return _message(f"{'Unacknowledged: ' * escalation}{place}: {what} at risk", rows, public_url, *page)
+
+
+def about_troubles(troubles: Sequence[Trouble], now: float, public_url: str | None) -> Message:
+    """Troubles of one kind: of one unit or line, or of all the units that are silent."""
+    first = troubles[0]
+    rows = _at_most([_trouble_line(trouble, now) for trouble in troubles])
+    happened = _TITLES.get(first.kind, "needs attention")
+    if first.kind == "silent" and len(troubles) > 1:
+        return _message(f"{len(troubles)} units have gone silent", rows, public_url, "units", {})
+    if first.unit:
+        return _message(f"Unit {first.unit} {happened}", rows, public_url, "units", {"unit": first.unit})
+    if first.line:
+        title = f"{_place(first.line, first.site)} {happened}"
+        return _message(title, rows, public_url, "lines", {"line": first.line})
+    return _message("Fleetlens cannot hear its units", rows, public_url, "units", {})
+
+
+def _coil_line(fault: CoilFault, now: float) -> str:
+    product = f" ({fault.product})" if fault.product else ""
+    taken = f" {fault.acknowledged_by} has acknowledged it." if fault.acknowledged_by else ""
+    name, age = coil_name(fault.slot, fault.side), age_words(now - fault.since)
+    return f"Slot {name}{product}: {fault.label} for {age}.{_advice(fault)}{taken}"
+
+
+def _advice(fault: CoilFault) -> str:
+    tip, about = fault.tip_degrees, ""
+    if tip is None:
+        seen = label_for_side(fault.label, fault.side)
+        tip, about = (0 if seen == "Unsure" else middle_of(seen)), "about "
+    if not (turn := turn_to_top(tip)):
+        return ""
+    return f" Turn it {about}{abs(turn)} degrees {'clockwise' if turn > 0 else 'counter-clockwise'}."
+
+
+def _trouble_line(trouble: Trouble, now: float) -> str:
+    age, post = age_words(now - trouble.since), trouble.machine or trouble.line
+    names = [name for name in (trouble.unit, post and _place(post, trouble.site)) if name]
+    what = f"last heard {age} ago." if trouble.kind == "silent" else f"{trouble.detail} ({age} ago)"
+    return f"{' on '.join(names)}: {what}" if names else what
+
+
+def _place(name: str, site: str | None) -> str:
+    return f"{name} at {site}" if site else name
+
+
+def _at_most(rows: list[str]) -> list[str]:
+    return rows if len(rows) <= MOST_LINES else [*rows[:MOST_LINES], f"And {len(rows) - MOST_LINES} more."]
+
+
+def _message(
+    title: str, rows: list[str], public_url: str | None, page: str, query: dict[str, object]
+) -> Message:
+    if public_url:
+        rows = [*rows, f"{public_url.rstrip('/')}/{page}?{urlencode(query, quote_via=quote)}".rstrip("?")]
+    return Message(_one_line(title), "\n".join(map(_one_line, rows)))
+
+
+def _one_line(text: str) -> str:
+    """A name must not start a line of its own, a mail header or a terminal's escape sequence."""
+    return _UNPRINTABLE.sub(" ", text).strip()

@@ -1,0 +1,52 @@
+"""Pruning old readings and pictures, a few at a time. Tallies, incidents and stored ranges stay."""
+
+import time
+
+from sqlalchemy import select
+
+from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.tables.coils import incidents
+from fleetlens_backend.store.tables.learning import pictures
+from fleetlens_backend.store.tables.readings import readings
+from fleetlens_broker.errors import FleetlensError
+
+READINGS_AT_ONCE, PICTURES_AT_ONCE = 5000, 200
+
+
+def prune_some(database: Database, keep_days: float) -> bool:
+    """Delete one small batch. Returns whether there may be more."""
+    return max(prune_batch(database, keep_days)) > 0
+
+
+def prune_batch(database: Database, keep_days: float) -> tuple[int, int]:
+    """Returns how many readings and pictures went."""
+    if not keep_days > 0:
+        raise FleetlensError("--keep-days must be more than 0; leave it out to keep everything")
+    cutoff = time.time() - keep_days * 86_400
+    is_old = readings.c.at < cutoff
+    in_use = select(incidents.c.id).where(
+        incidents.c.coil_id == pictures.c.coil_id, incidents.c.state != "resolved"
+    )
+    # People's verdicts make pictures into training data.
+    is_spare = (
+        (pictures.c.at < cutoff)
+        & pictures.c.verdict.is_(None)
+        & pictures.c.marked_at.is_(None)
+        & ~in_use.exists()
+    )
+
+    # The search can be long, as nothing is indexed by time, so it is kept out of the write.
+    with database.read() as connection:
+        # A reading from a unit without a clock only looks old: it goes with those that arrived around it.
+        oldest = select(readings.c.id).where(is_old, ~readings.c.time_unsure).order_by(readings.c.id)
+        reading_ids = connection.scalars(oldest.limit(READINGS_AT_ONCE)).all()
+        if reading_ids:
+            up_to_them = select(readings.c.id).where(is_old, readings.c.id <= reading_ids[-1])
+            reading_ids = connection.scalars(up_to_them.order_by(readings.c.id).limit(READINGS_AT_ONCE)).all()
+        spare = select(pictures.c.id).where(is_spare).order_by(pictures.c.id).limit(PICTURES_AT_ONCE)
+        picture_ids = connection.scalars(spare).all()
+    if reading_ids or picture_ids:
+        with database.write() as connection:
+            connection.execute(readings.delete().where(readings.c.id.in_(reading_ids)))
+            connection.execute(pictures.delete().where(pictures.c.id.in_(picture_ids), is_spare))
+    return len(reading_ids), len(picture_ids)
