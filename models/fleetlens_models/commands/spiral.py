@@ -1,0 +1,204 @@
+"""`fleetlens model` commands for coils: the paper's split and study, and building and scoring our models."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter, validators
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fleetlens_broker.errors import FleetlensError
+
+if TYPE_CHECKING:
+    from fleetlens_models.painters.vending.prints import Stock
+
+Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
+
+
+def split(
+    folder: Path, /, *, clusters: int = 5, left: str | None = None, out: Path = Path("spiral-split")
+) -> None:
+    """Split coil pictures into training and validation products, as the paper does.
+
+    Parameters
+    ----------
+    folder
+        Labelled pictures. Each group counts as one product.
+    clusters
+        How many clusters of products to make. The paper chose 5 from the curves in clusters.png.
+    left
+        A pattern, such as '*_L.jpg', for the pictures of left coils, which are mirrored.
+    out
+        The folder for splits.json and the plots.
+    """
+    from fleetlens_models.training.spiral.split import cluster_products, describe
+    from fleetlens_models.training.spiral.split_plots import plot_choice, plot_splits
+    from fleetlens_models.training.spiral.study import BALANCED, by_product, named_splits, read_shots
+
+    described = describe(by_product(read_shots(folder, left)))
+    clustering = cluster_products(described, clusters)
+    splits = named_splits(clustering)
+    table = Table("Product", "Cluster", "Brightness", "Contrast", "Silhouette", "Used for")
+    for index, product in enumerate(clustering.products):
+        figures = (
+            f"{figure:5.2f}" for figure in (*clustering.features[index], clustering.silhouettes[index])
+        )
+        use = "training" if product in splits[BALANCED] else "validation"
+        table.add_row(Text(product), str(clustering.clusters[index] + 1), *figures, use)
+    Console().print(table)
+
+    out.mkdir(parents=True, exist_ok=True)
+    sides = {
+        name: {"training": sorted(training), "validation": sorted(described.keys() - training)}
+        for name, training in splits.items()
+    }
+    (out / "splits.json").write_text(json.dumps(sides, indent=2))
+    plot_choice(described, clusters, out / "clusters.png")
+    plot_splits(clustering, splits, out / "splits.png")
+    print(f"Wrote splits.json, clusters.png and splits.png in {out}")
+
+
+def study(
+    folder: Path,
+    /,
+    *,
+    clusters: int = 5,
+    left: str | None = None,
+    biased: bool = True,
+    iterations: Count = 320,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
+    out: Path = Path("spiral-study"),
+) -> None:
+    """Train the paper's network on each split, and print the scores beside its Table 8.
+
+    Parameters
+    ----------
+    folder
+        Labelled pictures: crops, or 1280x720 captures with the coil in the middle.
+    clusters
+        How many clusters of products to make.
+    left
+        A pattern, such as '*_L.jpg', for the pictures of left coils, which are mirrored.
+    biased
+        Also train on the biased splits. Leave them out if you want only the model.
+    iterations
+        Batches of 64 for each split.
+    seed
+        Chooses the first weights and the batches.
+    out
+        The folder for paper.onnx, trained on the balanced split, and the confusion matrices.
+    """
+    from fleetlens_models.training.spiral import study as paper
+    from fleetlens_models.training.spiral.split import cluster_products, describe
+
+    shots = paper.read_shots(folder, left)
+    splits = paper.named_splits(cluster_products(describe(paper.by_product(shots)), clusters))
+    out.mkdir(parents=True, exist_ok=True)
+    table = Table("Split", "Accuracy", "Precision", "Recall", "F1", title="Macro scores in %: here (paper)")
+    table.caption = "The paper's products, and so its clusters, are not these."
+    for name in splits if biased else [paper.BALANCED]:
+        trained = paper.train_as_printed(shots, splits[name], iterations, seed, name)
+        scores = trained.scores
+        scores.save_confusion(out / f"{name.lower().replace(' ', '-')}.png")
+        if name == paper.BALANCED:
+            trained.save(out / "paper.onnx", f"{len(splits[name])} products in {folder.resolve().name}")
+        Console().print(scores.table(name))
+        ours = (scores.accuracy, scores.macro_precision, scores.macro_recall, scores.macro_f1)
+        printed = [f"{figure:.2f}" for figure in paper.PRINTED.get(name, ())] or ["-"] * len(ours)
+        table.add_row(
+            name, *(f"{100 * here:.2f} ({there})" for here, there in zip(ours, printed, strict=True))
+        )
+    Console().print(table)
+    print(f"Wrote paper.onnx and the confusion matrices in {out}")
+
+
+def build(
+    out: Path, /, *, packets: Path | None = None, scenes: Count = 80_000, steps: Count = 60_000
+) -> None:
+    """Train the coil classifier from painted scenes alone.
+
+    Parameters
+    ----------
+    out
+        The .onnx file to write.
+    packets
+        A folder of packet photos to paint with, beside made-up prints.
+    scenes
+        How many to paint. Each takes 92 kB of memory.
+    steps
+        Batches of 64.
+    """
+    from fleetlens_models.training.spiral.build import classifier_card, export_classifier, train_classifier
+    from fleetlens_models.training.spiral.network import RingNetwork
+    from fleetlens_models.training.spiral.scenes import paint_scenes
+
+    stock, network = _prepare(out, packets), RingNetwork()
+    train_classifier(network, paint_scenes(range(scenes), stock), steps)
+    export_classifier(network, classifier_card(textures=packets is not None), out)
+    print(f"Wrote {out}")
+
+
+def build_locator(
+    out: Path, /, *, packets: Path | None = None, scenes: Count = 9000, steps: Count = 16_000
+) -> None:
+    """Train the coil locator from painted trays alone.
+
+    Parameters
+    ----------
+    out
+        The .onnx file to write.
+    packets
+        A folder of packet photos to paint with, beside made-up prints.
+    scenes
+        How many to paint. Each takes 270 kB of memory.
+    steps
+        Batches of 24.
+    """
+    from fleetlens_models.training.spiral.build_locator import LocatorNetwork, export_locator, train_locator
+    from fleetlens_models.training.spiral.cabinets import paint_cabinets
+
+    stock, network = _prepare(out, packets), LocatorNetwork()
+    train_locator(network, paint_cabinets(range(scenes), stock), steps)
+    export_locator(network, out, textures=packets is not None)
+    print(f"Wrote {out}")
+
+
+def score(data: Path, /, *, model: Path | None = None, locator: Path | None = None) -> None:
+    """Score the coil classifier and the locator on the test sets.
+
+    Parameters
+    ----------
+    data
+        The folder that holds spiral/ and spiral-photo/, and optionally packets/ and mango/.
+    model
+        A classifier other than the shipped one.
+    locator
+        A locator other than the shipped one.
+    """
+    from fleetlens_models.spiral.classifier import CoilClassifier
+    from fleetlens_models.spiral.locator import CoilLocator
+    from fleetlens_models.training.spiral.transfer import check_sets, score_classifier, score_locator
+
+    check_sets(data)
+    classifier, finder = CoilClassifier(model), CoilLocator(locator)
+    table = Table("Measure", "Result", title=f"{classifier.model.name} and {finder.model.name}")
+    with Console(stderr=True).status("Scoring"):
+        for row in (*score_classifier(classifier, data), *score_locator(finder, data)):
+            table.add_row(*row)
+    Console().print(table)
+
+
+def _prepare(out: Path, packets: Path | None) -> "Stock":
+    """Fail now on what would otherwise fail after an hour's training."""
+    from fleetlens_models.painters.vending.prints import Stock
+    from fleetlens_models.pictures import find_pictures
+
+    if out.suffix != ".onnx" or out.is_dir():
+        raise FleetlensError(f"{out}: name a file that ends in .onnx")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    photos = list(find_pictures([packets])) if packets else []
+    if packets and not photos:
+        raise FleetlensError(f"{packets} holds no pictures")
+    return Stock(photos)

@@ -1,0 +1,1 @@
+"""The parts of a painted vending machine: prints, packets, wire, trays and the camera."""

@@ -1,0 +1,149 @@
+"""Trays of coils and packets, with their dividers, rails and price tags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, tint
+from fleetlens_models.painters.vending.packets import Kind, draw_packet
+from fleetlens_models.painters.vending.prints import Stock
+from fleetlens_models.painters.vending.wire import Finish, Helix, Metal, cast_shadow, draw_wire, random_finish
+from fleetlens_models.spiral.geometry import Circle
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What all the slots in one picture share. Lengths are in coil radii."""
+
+    finish: Finish
+    gauge: float
+    pitch: float
+    distance: float
+    vanishing: tuple[float, float]
+    spacing: float  # between neighbouring coils
+    kinds: tuple[Kind | None, ...]  # what a slot may hold
+    wall: float  # brightness of the cabinet
+    tidy: bool = False  # tips stand clear, and neither stray edges nor bright packets hide the wire
+
+
+@dataclass(frozen=True)
+class Slot:
+    circle: Circle
+    tip_degrees: float | None  # None leaves the coil out
+
+
+def random_machine(rng: Generator, middle: Circle) -> Machine:
+    """Any machine, from a camera at arm's length or across the room."""
+    metals: tuple[Metal, ...] = ("steel", "black", "white")
+    loads: tuple[tuple[Kind | None, ...], ...] = (("bag",), ("bar",), ("box",), ("bar", "box", None))
+    kinds = loads[rng.choice(4, p=[0.34, 0.24, 0.2, 0.22])]
+    distance = between(rng, 3.5, 9) if rng.random() < 0.4 else between(rng, 9, 40)
+    askew = rng.normal((0, -0.06), 0.17).clip(-0.42, 0.42) * distance * middle.radius
+    return Machine(
+        finish=random_finish(rng, metals[rng.choice(3, p=[0.72, 0.15, 0.13])]),
+        gauge=between(rng, 0.026, 0.06),
+        pitch=between(rng, 0.35, 1.1),
+        distance=distance,
+        vanishing=(middle.x + float(askew[0]), middle.y + float(askew[1])),
+        spacing=rng.uniform(2.9, 4) if kinds == ("bag",) else between(rng, 2.08, 2.9),
+        kinds=kinds,
+        wall=between(rng, 0.02, 0.12) if rng.random() < 0.55 else between(rng, 0.12, 0.65),
+    )
+
+
+def draw_cabinet(
+    canvas: Canvas, rng: Generator, stock: Stock, machine: Machine, trays: Sequence[Sequence[Slot]]
+) -> None:
+    """Paint trays from the lowest up. The tips change nothing but the wire and its shadow."""
+    wall = machine.wall * np.exp(0.25 * clouds(rng, canvas.width, canvas.height, 3))
+    canvas.colour[:] = wall[..., None] * tint(rng, 0.06)
+    light = (rng.normal(0, 0.22), rng.normal(0.25, 0.2))
+    dark, soft = rng.uniform(0, 0.8), between(rng, 0.008, 0.06)
+    for tray in reversed(trays):
+        helices = [_helix(rng, machine, slot) for slot in tray]
+        _draw_floor(canvas, rng, machine, helices)
+        if not machine.tidy:
+            _draw_clutter(canvas, rng, tray[0].circle.radius, len(tray))
+        for helix, own in zip(helices, rng.spawn(len(tray)), strict=True):
+            if kind := machine.kinds[own.integers(len(machine.kinds))]:
+                draw_packet(
+                    canvas, own, stock, helix, kind, 0.55 if machine.tidy else between(own, 0.5, 1.25)
+                )
+        fitted = [helix for slot, helix in zip(tray, helices, strict=True) if slot.tip_degrees is not None]
+        for helix in fitted:
+            cast_shadow(canvas, helix, light, dark, soft)
+        for helix in fitted:
+            draw_wire(canvas, rng, helix, machine.finish)
+        _draw_rail(canvas, rng, machine, tray)
+
+
+def _helix(rng: Generator, machine: Machine, slot: Slot) -> Helix:
+    sag = rng.normal(0, 0.02, 2) * machine.distance * slot.circle.radius
+    hook = rng.uniform(-0.25, 0.1) if rng.random() < 0.1 else rng.normal(0, 0.015)
+    return Helix(
+        circle=slot.circle,
+        tip_degrees=slot.tip_degrees or 0,
+        winding=1 if rng.random() < 0.5 else -1,
+        pitch=machine.pitch,
+        gauge=machine.gauge,
+        turns=rng.uniform(5, 11) if None in machine.kinds else rng.uniform(2.5, 6),
+        distance=machine.distance,
+        vanishing=(machine.vanishing[0] + float(sag[0]), machine.vanishing[1] + float(sag[1])),
+        hook=0.07 if machine.tidy else hook,
+        warp=(rng.uniform(0, 0.025), rng.uniform(0, 7)),
+    )
+
+
+def _draw_floor(canvas: Canvas, rng: Generator, machine: Machine, helices: Sequence[Helix]) -> None:
+    floor, divider = machine.wall * between(rng, 0.4, 1.6), machine.wall * between(rng, 0.4, 2)
+    edge, rise = machine.wall * between(rng, 1, 2.5) + rng.uniform(0, 0.1), rng.uniform(-0.5, 0.5)
+    far, shrink = np.array(machine.vanishing), machine.distance / (machine.distance + 8)
+    for helix in helices:
+        x, y, radius = helix.circle
+        left, right = x - machine.spacing * radius / 2, x + machine.spacing * radius / 2
+        bottom, top = y + 1.08 * radius, y + rise * radius
+        for start, end, shade in (
+            ((left, bottom), (right, bottom), floor),
+            ((left, top), (left, bottom), divider),
+            ((right, top), (right, bottom), divider),
+        ):
+            near = np.array([start, end])
+            canvas.fill([*near, *(far + (near[::-1] - far) * shrink)], shade)
+        for side in (left, right):
+            canvas.box(side - 0.015 * radius, top, side + 0.015 * radius, bottom, edge)
+
+
+def _draw_clutter(canvas: Canvas, rng: Generator, radius: float, slots: int) -> None:
+    """Brackets, screws and bright edges."""
+    for _ in range(rng.poisson(1.5 * slots)):
+        start = rng.random(2) * (canvas.width, canvas.height)
+        angle = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]) + rng.normal(0, 0.06)
+        end = start + between(rng, 0.04, 1.8) * radius * np.array([np.cos(angle), np.sin(angle)])
+        shade, thickness = [between(rng, 0.08, 0.8)] * 3, max(round(between(rng, 0.01, 0.08) * radius), 1)
+        cv2.line(canvas.colour, start.astype(int).tolist(), end.astype(int).tolist(), shade, thickness)
+
+
+def _draw_rail(canvas: Canvas, rng: Generator, machine: Machine, tray: Sequence[Slot]) -> None:
+    radius = tray[0].circle.radius
+    top = max(slot.circle.y for slot in tray) + rng.uniform(1.07, 1.3) * radius
+    ends = machine.spacing * radius / 2
+    left, right = tray[0].circle.x - ends, tray[-1].circle.x + ends
+    shade = machine.wall * between(rng, 0.5, 2.2)
+    canvas.box(left, top, right, top + 0.5 * radius, shade)
+    canvas.box(left, top, right, top + 0.02 * radius, shade + between(rng, 0.01, 0.4))
+    if rng.random() < 0.35:
+        return
+    aside, paper = rng.uniform(-1.4, 0.7), between(rng, 0.35, 1)
+    top += (rng.uniform(-0.35, 0.1) if aside < -1.2 else 0.06) * radius
+    for slot in tray:
+        x, height = slot.circle.x + aside * radius, max(int(0.32 * radius), 4)
+        tag = np.full((height, int(height * 1.9)), 255, np.uint8)
+        price = f"{rng.integers(1, 4)}.{rng.integers(20) * 5:02}"
+        cv2.putText(tag, price, (1, int(height * 0.8)), (20,), cv2.FontFace("sans"), int(height * 0.8), 600)
+        place = np.array([[1, 0, x], [0, 1, top]], np.float32)
+        card = cv2.merge([tag * np.float32(paper / 255)] * 3)
+        size = (canvas.width, canvas.height)
+        cv2.warpAffine(card, place, size, canvas.colour, cv2.INTER_NEAREST, cv2.BORDER_TRANSPARENT)

@@ -1,0 +1,108 @@
+"""Bags, bars and boxes, standing between the turns of a coil."""
+
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, stencil
+from fleetlens_models.painters.vending.prints import SIDE, Stock
+from fleetlens_models.painters.vending.wire import Helix
+from fleetlens_models.runtime import Floats
+
+Kind = Literal["bag", "bar", "box"]
+
+# In radii: the range of widths, and of heights.
+_SIZES = {"bag": ((2, 4), (2.6, 4.2)), "bar": ((0.7, 1.75), (2.2, 4.2)), "box": ((1, 2.3), (1.8, 3.6))}
+_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+
+
+def draw_packet(
+    canvas: Canvas, rng: Generator, stock: Stock, helix: Helix, kind: Kind, brightness: float
+) -> None:
+    corners = _corners(rng, helix, kind)
+    depth = _turns_deep(rng, helix, kind) * helix.pitch
+    printed, foil = stock.print(rng), stock.crumple(rng)
+    if kind != "bag" and rng.random() < 0.7:  # a narrow packet shows a slice of the print, unsquashed
+        printed = printed[:, len(printed) // 4 : len(printed) * 3 // 4]
+    outline = _outline(rng, corners, {"bag": 0.07, "bar": 0.025, "box": 0}[kind] * helix.circle.radius)
+    crumpling = rng.uniform(0, 0.15) if kind == "box" else rng.uniform(0.15, 0.6)
+    gloss = between(rng, 0.15, 1.5) * (rng.random() < (0.25 if kind == "box" else 0.85))
+    next_shift = rng.normal(0, 0.1, 2) * helix.circle.radius
+    has_next, folded = rng.random() < 0.5, kind == "bag" and rng.random() < 0.4
+
+    left, top = np.maximum(outline.min(axis=0) - 1, 0).astype(int)
+    right, bottom = np.minimum(outline.max(axis=0) + 2, (canvas.width, canvas.height)).astype(int)
+    if right - left < 2 or bottom - top < 2:
+        return
+    if has_next and kind != "bag":
+        _draw_next(canvas, helix, outline + next_shift, depth + helix.pitch, printed)
+    size, window = (int(right - left), int(bottom - top)), np.s_[top:bottom, left:right]
+    placed = (corners - (left, top)).astype(np.float32)
+    shade, highlight, height = cv2.split(_stretch(foil, placed, size))
+    light = brightness * (1 + crumpling * shade) * np.exp(0.2 * clouds(rng, *size, 3))
+    if kind != "box":  # the foot of a soft packet curls away from the lamp
+        foot = (np.arange(top, bottom, dtype=np.float32)[:, None] - helix.circle.y) / helix.circle.radius
+        curl = np.clip((foot + 0.15 * height - rng.uniform(0.2, 0.9)) * rng.uniform(1, 6), 0, 1)
+        light *= 1 - rng.uniform(0, 0.8) * curl
+    colour = _stretch(printed, placed, size) * (light / 255)[..., None] + (gloss * highlight)[..., None]
+    surface = np.maximum(depth + height * (0.12 * crumpling * helix.pitch), 0.25 * helix.pitch)
+    if folded:  # a fold that swallows a stretch of wire, well away from the tip
+        along = rng.uniform(0.5, 0.8) + np.array([0, 0.05, 0.1, 0.15, 0.2], np.float32)
+        path = np.column_stack(helix.points(along)) - (left, top)
+        fold = stencil(surface.shape, path, 0.3 * helix.circle.radius)
+        surface = np.minimum(surface, surface + fold * (0.42 * helix.pitch - surface))
+    cover = stencil(surface.shape, outline - (left, top))
+    canvas.colour[window] += (colour - canvas.colour[window]) * cover[..., None]
+    np.copyto(canvas.depth[window], surface, where=cover > 0.5)
+
+
+def _turns_deep(rng: Generator, helix: Helix, kind: Kind) -> float:
+    """How much wire lies before the packet."""
+    anywhere, aside, choice = rng.uniform(0.6, 1.7), rng.uniform(-0.2, 0.06), rng.random()
+    if choice < (0.7 if kind == "box" else 0.2):
+        return anywhere
+    # A packet stands on the floor, so the wire passes from its front to its back near 6 o'clock.
+    to_floor = (helix.winding * (180 - helix.tip_degrees) / 360) % 1 + aside
+    return to_floor + (to_floor < 0.45)
+
+
+def _corners(rng: Generator, helix: Helix, kind: Kind) -> Floats:
+    widths, heights = _SIZES[kind]
+    width, height = rng.uniform(*widths), rng.uniform(*heights)
+    corners = (_SQUARE - (0.5, 1)) * (width, height) + rng.normal(0, 0.03 if kind == "box" else 0.08, (4, 2))
+    lean = rng.normal(0, 0.05 if kind == "box" else 0.13)
+    corners = corners @ [[np.cos(lean), np.sin(lean)], [-np.sin(lean), np.cos(lean)]]
+    shift = rng.uniform(-1, 1) * (0.15 + 0.4 * abs(width - 2))
+    foot = rng.uniform(0.65, 1.2) if kind == "bag" else rng.uniform(0.75, 1.08)
+    x, y, radius = helix.circle
+    return _recede(helix, (corners + np.array([shift, foot])) * radius + (x, y), 0.7)
+
+
+def _recede(helix: Helix, points: Floats, turns: float) -> Floats:
+    far = np.array(helix.vanishing, np.float32)
+    return (far + (points - far) * helix.scale(np.array([turns], np.float32))).astype(np.float32)
+
+
+def _outline(rng: Generator, corners: Floats, raggedness: float) -> Floats:
+    steps = np.linspace(0, 1, 5, endpoint=False)[:, None, None]
+    edges = (corners + (np.roll(corners, -1, axis=0) - corners) * steps).transpose(1, 0, 2).reshape(-1, 2)
+    return np.asarray(edges + rng.normal(0, 0.6, edges.shape) * raggedness, np.float32)
+
+
+def _stretch(texture: cv2.typing.MatLike, corners: Floats, size: tuple[int, int]) -> cv2.typing.MatLike:
+    if np.ptp(corners[:, 1]) < SIDE / 2:
+        texture = cv2.resize(texture, None, fx=0.5, fy=0.5)
+    whole = _SQUARE * np.array(texture.shape[1::-1], np.float32)
+    onto = cv2.getPerspectiveTransform(whole, corners)
+    return cv2.warpPerspective(texture, onto, size, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _draw_next(
+    canvas: Canvas, helix: Helix, outline: Floats, depth: float, printed: cv2.typing.MatLike
+) -> None:
+    """The edge of the next packet in the queue, in the shade of the first."""
+    outline = _recede(helix, outline, 1)
+    canvas.fill(outline, [channel / 700 for channel in cv2.mean(printed[::8, ::8])[:3]])
+    cv2.fillPoly(canvas.depth, [np.rint(outline).astype(np.int32)], depth)

@@ -1,0 +1,1 @@
+"""Vending coils: finding them, and telling where each one's tip rests."""

@@ -1,0 +1,90 @@
+"""Where a coil's tip rests, from the crop around it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fleetlens_broker.vocabulary import PLACEMENTS, UNSURE, CoilLabel, middle_of, placement_at
+from fleetlens_models.pictures import Picture
+from fleetlens_models.runtime import Model, ModelError
+from fleetlens_models.spiral import paper_view, strip
+from fleetlens_models.spiral.geometry import Circle, crop_around
+from fleetlens_models.spiral.strip import BINS, VERDICTS
+
+NO_COIL = VERDICTS[1]
+TOO_DARK = "Too dark"
+UNCLEAR = "Unclear"
+
+_NEAR = 2  # directions to each side of the likeliest that count as the same answer
+_QUARTER = BINS // 4
+
+
+@dataclass(frozen=True, slots=True)
+class CoilAnswer:
+    """As the camera sees it. When Unsure, the angle is a best guess and `reason` says why."""
+
+    label: CoilLabel
+    confidence: float  # the chance that the tip lies in the placement of `tip_degrees`
+    tip_degrees: float
+    reason: str | None = None
+
+
+class CoilClassifier:
+    """Runs the shipped model, one retrained from it, or the paper's network."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.model = Model("spiral", path)
+        card = self.model.card
+        self._is_paper = card.architecture == paper_view.ARCHITECTURE
+        if self._is_paper:
+            known = {"mean", "deviation"} <= card.input.keys()
+        else:
+            known = card.input == strip.RECIPE and {"sure", "readable", "dark"} <= card.thresholds.keys()
+        if not known:
+            raise ModelError(f"{self.model.path} wants pictures in a form that this Fleetlens cannot make")
+
+    def classify(self, crop: Picture) -> CoilAnswer:
+        """Judge a crop that leaves a margin of about 1/8 around one coil."""
+        if self._is_paper:
+            return self._as_the_paper_does(crop)
+        batch = np.empty((1, 3, *strip.RING.shape[:2]), np.float32)
+        level, spread = strip.standardise(strip.unwrap(crop), batch[0])
+        return self._answer(self.model.run(batch)[0][0].tolist(), brightest=level + 2 * spread)
+
+    def classify_at(self, frame: Picture, circles: Sequence[Circle]) -> list[CoilAnswer]:
+        """Judge the coils at known places in a frame."""
+        return [self.classify(crop_around(frame, circle)) for circle in circles]
+
+    def _answer(self, chances: list[float], brightest: float) -> CoilAnswer:
+        # Plain lists: on forty numbers they are several times quicker than arrays.
+        directions, verdicts = chances[:BINS], chances[BINS:]
+        peak = BINS + directions.index(max(directions))
+        around = directions * 3
+        near = around[peak - _NEAR : peak + _NEAR + 1]
+        agreement = sum(near)
+        shift = sum(step * chance for step, chance in enumerate(near, -_NEAR)) / agreement
+        degrees = round((peak + 0.5 + shift) * 360 / BINS % 360, 1) % 360
+        placement = placement_at(degrees)
+        first = BINS + PLACEMENTS.index(placement) * _QUARTER - _QUARTER // 2
+        readable = verdicts[0]
+        confidence = min(sum(around[first : first + _QUARTER]), 1) * readable
+
+        limits = self.model.card.thresholds
+        if brightest < limits["dark"]:
+            return CoilAnswer(UNSURE, 0.0, degrees, TOO_DARK)
+        if readable < limits["readable"]:
+            return CoilAnswer(UNSURE, confidence, degrees, VERDICTS[verdicts.index(max(verdicts[1:]), 1)])
+        # A tip on a border splits its chance between two placements, yet its angle is not in doubt.
+        if max(agreement * readable, confidence) < limits["sure"]:
+            return CoilAnswer(UNSURE, confidence, degrees, UNCLEAR)
+        return CoilAnswer(placement, confidence, degrees)
+
+    def _as_the_paper_does(self, picture: Picture) -> CoilAnswer:
+        """It has four classes, so it knows no finer angle and never declines."""
+        recipe = self.model.card.input
+        grey = paper_view.shrink(paper_view.paper_crop(picture))
+        logits = self.model.run(paper_view.normalise(grey, recipe["mean"], recipe["deviation"]))[0][0]
+        placement = PLACEMENTS[logits.argmax()]
+        return CoilAnswer(placement, float(1 / np.exp(logits - logits.max()).sum()), middle_of(placement))

@@ -1,0 +1,36 @@
+"""A picture at halving sizes, so that every coil is of the locator's size in one of them."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from fleetlens_models.pictures import Picture
+from fleetlens_models.runtime import Floats
+
+STRIDE = 8  # pixels to each of the locator's cells; the first cell lies on pixel 0
+SEEN_RADII = (14, 28)  # what it is asked to find in each level
+USUAL_RADIUS = 20  # it gives sizes as the logarithm of their ratio to this
+SMALLEST_RADIUS = 25  # in the picture itself
+RECIPE = {"form": "log pyramid", "stride": STRIDE, "radii": list(SEEN_RADII)}
+
+# On a log scale a coil on the dim bottom tray has the same contrast as one under the lamp.
+_LOG = (np.log(np.arange(256) + 16) - 4.3).astype(np.float32)
+
+
+def levels(picture: Picture) -> Iterator[tuple[Picture, float]]:
+    """Each level, and how many of the picture's pixels one of its own spans."""
+    span, shrink = 1.0, SEEN_RADII[0] / SMALLEST_RADIUS
+    while min(picture.shape[:2]) * shrink >= 2 * SEEN_RADII[0]:
+        picture, span = cv2.resize(picture, None, fx=shrink, fy=shrink), span / shrink
+        yield picture, span
+        shrink = 0.5
+
+
+def as_input(pictures: list[Picture]) -> Floats:
+    """Pictures of one size as a batch."""
+    batch = np.empty((len(pictures), 3, *pictures[0].shape[:2]), np.float32)
+    for planes, picture in zip(batch, pictures, strict=True):
+        for plane, channel in zip(planes, cv2.split(picture), strict=True):
+            cv2.LUT(channel, _LOG, plane)
+    return batch

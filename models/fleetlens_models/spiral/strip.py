@@ -1,0 +1,65 @@
+"""The ring around a coil, unwrapped into a strip. Training and units share this.
+
+Columns run clockwise from 12 o'clock and rows run outward, so turning the coil only slides the strip.
+"""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from cv2.typing import MatLike
+
+from fleetlens_models.pictures import Picture
+from fleetlens_models.runtime import Floats
+from fleetlens_models.spiral.geometry import REACH
+
+ROWS = 40
+COLUMNS = 160
+OVERLAP = 8  # columns repeated at each end, so that convolutions meet no seam
+INNER, OUTER = 0.6, 1.32  # in radii
+BINS = 40  # directions that the network scores
+VERDICTS = ("Readable", "No coil", "Hand", "Glare", "Blurred")
+RECIPE = {
+    "form": "polar strip",
+    "rows": ROWS,
+    "columns": COLUMNS,
+    "overlap": OVERLAP,
+    "radii": [INNER, OUTER],
+}
+
+_LEAST_SPREAD = 6  # grey levels: keeps the noise in a blank picture from being stretched into detail
+_LARGEST_SIDE = 560  # beyond this, samples fall too far apart to meet every glint
+
+
+def _ring() -> Floats:
+    angles = (np.arange(-OVERLAP, COLUMNS + OVERLAP) + 0.5) * (2 * np.pi / COLUMNS)
+    radii = np.linspace(INNER, OUTER, ROWS)[:, None]
+    return np.dstack([radii * np.sin(angles), -radii * np.cos(angles)]).astype(np.float32)
+
+
+RING = _ring()  # where each pixel of the strip lies, in radii from the centre
+
+
+def unwrap(crop: Picture) -> Picture:
+    """The strip of a crop that has a margin of about 1/8."""
+    while min(crop.shape[:2]) > _LARGEST_SIDE:
+        crop = cv2.resize(crop, None, fx=0.5, fy=0.5)
+    places, fractions = _places(crop.shape[1], crop.shape[0])
+    return cv2.remap(crop, places, fractions, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+@lru_cache(maxsize=256)
+def _places(width: int, height: int) -> tuple[MatLike, MatLike]:
+    size = np.array([width, height], np.float32)
+    places = RING * (size / 2 / REACH) + (size - 1) / 2
+    return cv2.convertMaps(places[..., 0], places[..., 1], cv2.CV_16SC2)
+
+
+def standardise(strip: Picture, out: Floats) -> tuple[float, float]:
+    """Write the network's input into `out`, channels first. Returns the strip's level and spread."""
+    means, spreads = cv2.meanStdDev(strip.reshape(ROWS, -1))
+    level, spread = means.item(), spreads.item()
+    out[:] = strip.transpose(2, 0, 1)
+    out -= level
+    out *= 1 / (spread + _LEAST_SPREAD)
+    return level, spread

@@ -1,0 +1,1 @@
+"""Training the coil classifier and the locator, and rerunning the spiral paper."""

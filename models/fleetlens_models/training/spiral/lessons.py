@@ -1,0 +1,95 @@
+"""Turning pictures into batches of strips, never the same twice, and scoring the network on them."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.nn import functional
+
+from fleetlens_models.pictures import Picture
+from fleetlens_models.spiral.geometry import Circle
+from fleetlens_models.spiral.strip import BINS, RING, standardise
+from fleetlens_models.training.spiral.scenes import MIDDLE, Scenes
+
+_GREY = np.array([0.114, 0.587, 0.299])
+_GAMMAS = [
+    (255 * np.linspace(0, 1, 256) ** power).round().astype(np.uint8) for power in (0.7, 0.85, 1.2, 1.4)
+]
+_TIP_SPREAD = 4.5  # degrees
+BIN_DEGREES = (torch.arange(BINS) + 0.5) * (360 / BINS)
+
+
+@dataclass(frozen=True)
+class Batch:
+    chosen: torch.Tensor  # which scenes
+    strips: torch.Tensor
+    tips: torch.Tensor  # degrees, as the strips show them
+    verdicts: torch.Tensor
+    wires: torch.Tensor  # the fourth channel, where the pictures have one
+
+
+def draw_batch(rng: Generator, scenes: Scenes, count: int, circle: Circle = MIDDLE) -> Batch:
+    """Some scenes, each turned, mirrored, cropped sloppily and recoloured."""
+    chosen = rng.integers(len(scenes.tips), size=count)
+    turns, mirrors = rng.uniform(0, 360, count), rng.choice([-1, 1], count)
+    views, mixes = _views(rng, turns, mirrors, circle), colour_mixes(rng, count)
+    strips = np.empty((count, *RING.shape[:2], 3), np.float32)
+    wires = np.zeros((count, *RING.shape[:2]), np.uint8)
+    for row, (index, gamma) in enumerate(
+        zip(chosen, rng.integers(2 * len(_GAMMAS), size=count), strict=True)
+    ):
+        strip = _sample(scenes.pictures[index], views[row])
+        if strip.shape[2] == 4:
+            wires[row], strip = strip[..., 3], cv2.cvtColor(strip, cv2.COLOR_BGRA2BGR)
+        strip = cv2.transform(strip, mixes[row])
+        standardise(
+            cv2.LUT(strip, _GAMMAS[gamma]) if gamma < len(_GAMMAS) else strip, strips[row].transpose(2, 0, 1)
+        )
+    return Batch(
+        chosen=torch.from_numpy(chosen),
+        strips=torch.from_numpy(strips).permute(0, 3, 1, 2),
+        tips=torch.from_numpy(mirrors * (scenes.tips[chosen] - turns) % 360).float(),
+        verdicts=torch.from_numpy(scenes.verdicts[chosen]),
+        wires=torch.from_numpy(wires),
+    )
+
+
+def _sample(picture: Picture, view: np.ndarray) -> Picture:
+    x, y = cv2.split(cv2.transform(RING, view))
+    return cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _views(rng: Generator, turns: np.ndarray, mirrors: np.ndarray, circle: Circle) -> np.ndarray:
+    """Affine maps from the ring to the picture."""
+    count = len(turns)
+    cos, sin = np.cos(np.radians(turns)), np.sin(np.radians(turns))
+    turned = np.array([[cos * mirrors, -sin], [sin * mirrors, cos]]).transpose(2, 0, 1)
+    sloppiness = rng.choice([0.5, 1, 1.8], (count, 1, 1), p=[0.35, 0.45, 0.2])
+    zoom = np.exp((rng.normal(0, 0.05, (count, 1, 1)) * sloppiness).clip(-0.14, 0.2) - 0.02)
+    slant = np.eye(2) + rng.normal(0, 0.025, (count, 2, 2)) * sloppiness * [[1, 0.4], [0.4, 1]]
+    shift = (rng.normal(0, 0.05, (count, 2, 1)) * sloppiness).clip(-0.18, 0.18)
+    centre = np.array([[circle.x], [circle.y]]) + circle.radius * shift
+    return np.concatenate([circle.radius * zoom * slant @ turned, centre], axis=2)
+
+
+def colour_mixes(rng: Generator, count: int) -> np.ndarray:
+    swapped = np.eye(3)[rng.permuted(np.tile(np.arange(3), (count, 1)), axis=1)]
+    channels = np.where(rng.random((count, 1, 1)) < 0.4, swapped, np.eye(3))
+    saturation = rng.uniform(0.6, 1.3, (count, 1, 1)) * (rng.random((count, 1, 1)) > 0.25)
+    cast = np.exp(rng.normal(0, 0.05, (count, 3, 1)) * (saturation > 0) + rng.normal(0, 0.15, (count, 1, 1)))
+    return np.asarray(cast * (saturation * channels + (1 - saturation) * (_GREY @ channels)[:, None]))
+
+
+def degrees_off(tips: torch.Tensor) -> torch.Tensor:
+    """How far each direction lies from each tip."""
+    return ((BIN_DEGREES - tips[:, None] + 180) % 360 - 180).abs()
+
+
+def answer_loss(tips: torch.Tensor, verdicts: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """For exactly known tips. Where there is no answer, every direction should be as likely."""
+    readable = batch.verdicts == 0
+    wanted = (-0.5 * (degrees_off(batch.tips) / _TIP_SPREAD) ** 2 * readable[:, None]).softmax(1)
+    misses = functional.cross_entropy(tips, wanted, reduction="none") * torch.where(readable, 1, 0.1)
+    return misses.mean() + functional.cross_entropy(verdicts, batch.verdicts)

@@ -1,0 +1,64 @@
+"""The shipped coil network: it scores every direction of a polar strip with the same weights."""
+
+import torch
+from torch import nn
+
+from fleetlens_models.spiral.strip import ROWS, VERDICTS
+
+ARCHITECTURE = "polar-ring-1"
+TRACED_WIDTH = 32  # channels of the features from which training also traces the wire
+
+_WIDTH = 64
+_DILATIONS = (1, 2, 5, 12)  # together they see the whole ring
+
+
+def layer(
+    before: int,
+    after: int,
+    size: int | tuple[int, int],
+    stride: int | tuple[int, int] = 1,
+    padding: int | tuple[int, int] = 0,
+) -> nn.Sequential:
+    convolution = nn.Conv2d(before, after, size, stride, padding, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
+
+
+class _AroundTheRing(nn.Module):
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        self.reach = dilation
+        self.mix = nn.Conv2d(_WIDTH, _WIDTH, (1, 3), dilation=(1, dilation), bias=False)
+        self.norm = nn.BatchNorm2d(_WIDTH)
+
+    def forward(self, ring: torch.Tensor) -> torch.Tensor:
+        columns = ring.permute(0, 2, 3, 1)  # joined in this order, they train a tenth faster
+        wrapped = torch.cat([columns[:, :, -self.reach :], columns, columns[:, :, : self.reach]], dim=2)
+        return torch.relu(ring + self.norm(self.mix(wrapped.permute(0, 3, 1, 2))))
+
+
+class RingNetwork(nn.Module):
+    """Strips in; out, the chance that the tip lies in each direction, then the chance of each verdict."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        rows_only = (1, 0)  # the strip's own overlap stands in for padding at its ends
+        self.wire = nn.Sequential(
+            layer(3, 16, 4, 2, rows_only),
+            layer(16, 32, 3, 2, rows_only),
+            layer(32, TRACED_WIDTH, 3, 1, rows_only),
+        )
+        self.column = nn.Sequential(
+            layer(TRACED_WIDTH, 32, (4, 2), (2, 1), rows_only), layer(32, _WIDTH, (ROWS // 8, 1))
+        )
+        self.ring = nn.Sequential(*map(_AroundTheRing, _DILATIONS))
+        self.head = nn.Conv2d(_WIDTH, 1 + len(VERDICTS), 1)
+
+    def forward(self, strips: torch.Tensor) -> torch.Tensor:
+        tips, verdicts = self.logits(self.wire(strips))
+        return torch.cat([tips.softmax(1), verdicts.softmax(1)], dim=1)
+
+    def logits(self, wire: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The scores of the directions and of the verdicts, from the features that `wire` gives."""
+        scores = self.head(self.ring(self.column(wire))).float().flatten(2)
+        tips, verdicts = scores.split([1, len(VERDICTS)], dim=1)
+        return tips.flatten(1), verdicts.mean(2)

@@ -1,0 +1,110 @@
+"""How coil models do on the test sets, none of whose coils they were trained on."""
+
+import csv
+import json
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fleetlens_broker.vocabulary import UNSURE, degrees_apart
+from fleetlens_models.pictures import Picture, find_pictures, read_picture
+from fleetlens_models.spiral.classifier import CoilClassifier
+from fleetlens_models.spiral.geometry import Circle
+from fleetlens_models.spiral.locator import CoilLocator
+from fleetlens_models.training.dataset import DatasetError, read_examples
+
+Row = tuple[str, str]  # what was measured, and the figure
+
+NEAR_DEGREES = 25
+
+_NEEDED = ("spiral/study", "spiral/varied", "spiral/trays/coils.json", "spiral-photo/coils.csv")
+
+
+def check_sets(data: Path) -> None:
+    if missing := [name for name in _NEEDED if not (data / name).exists()]:
+        raise DatasetError(
+            f"{data} lacks {', '.join(missing)}; to score your own pictures, use `model evaluate`"
+        )
+
+
+def score_classifier(classifier: CoilClassifier, data: Path) -> Iterator[Row]:
+    yield from _real_crops(classifier, data / "spiral-photo")
+    for name in ("study", "varied"):
+        yield from _renders(classifier, data / "spiral" / name)
+    photos = {
+        name: map(read_picture, find_pictures([data / name]))
+        for name in ("packets", "mango")
+        if (data / name).is_dir()
+    }
+    for name, pictures in {**photos, "blank and noise": _blank_and_noise()}.items():
+        declined = [classifier.classify(picture).label == UNSURE for picture in pictures]
+        yield f"No coil ({name}): Unsure", _share(declined)
+
+
+def score_locator(locator: CoilLocator, data: Path) -> Iterator[Row]:
+    trays, photo = data / "spiral" / "trays", data / "spiral-photo"
+    rendered = {trays / name: coils for name, coils in json.loads((trays / "coils.json").read_text()).items()}
+    real = {photo / "cabinet-left.jpg": _real_coils(photo)}
+    for name, pictures in (("Rendered trays", rendered), ("Real cabinet", real)):
+        hits: list[bool] = []
+        false = 0
+        for path, coils in pictures.items():
+            found = locator.locate(read_picture(path))
+            truth = [Circle(*(float(coil[field]) for field in Circle._fields)) for coil in coils]
+            hits += [any(same_coil(coil, circle) for circle in found) for coil in truth]
+            false += sum(not any(same_coil(coil, circle) for coil in truth) for circle in found)
+        yield f"{name}: coils found", _share(hits)
+        yield f"{name}: false finds", str(false)
+
+
+def same_coil(truth: Circle, found: Circle) -> bool:
+    """The centre and the radius are each right to a quarter of the radius."""
+    return max(math.dist(truth[:2], found[:2]), abs(truth.radius - found.radius)) <= truth.radius / 4
+
+
+def _real_coils(folder: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader((folder / "coils.csv").read_text().splitlines()))
+
+
+def _real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
+    near, sure = [], []
+    for coil in _real_coils(folder):
+        crop, tip = read_picture(folder / "crops" / f"{coil['slot']}.png"), float(coil["tip_degrees"])
+        for picture, degrees in ((crop, tip), (cv2.flip(crop, 1), -tip)):
+            answer = classifier.classify(picture)
+            near.append(degrees_apart(answer.tip_degrees, degrees) <= NEAR_DEGREES)
+            sure.append(answer.label != UNSURE)
+    name = "Real crops and their mirror images"
+    yield f"{name}: within {NEAR_DEGREES} degrees", _share(near)
+    yield f"{name}: Unsure", str(sure.count(False))
+    yield (
+        f"{name}: sure and wrong",
+        str(sum(said and not right for said, right in zip(sure, near, strict=True))),
+    )
+
+
+def _renders(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
+    pairs = [(example, classifier.classify(read_picture(example.path))) for example in read_examples(folder)]
+    errors = [
+        degrees_apart(e.tip_degrees, answer.tip_degrees) for e, answer in pairs if e.tip_degrees is not None
+    ]
+    name = f"Rendered {folder.name}"
+    yield f"{name}: right", _share([answer.label == example.label for example, answer in pairs])
+    yield f"{name}: sure and wrong", _share([answer.label not in (e.label, UNSURE) for e, answer in pairs])
+    yield f"{name}: mean confidence", f"{statistics.fmean(answer.confidence for _, answer in pairs):.1%}"
+    yield f"{name}: median angle error", f"{statistics.median(errors or [math.nan]):.1f} degrees"
+
+
+def _blank_and_noise() -> Iterator[Picture]:
+    rng = np.random.default_rng(0)
+    for level in range(0, 256, 5):
+        yield np.full((224, 224, 3), level, np.uint8)
+        yield rng.normal(level, rng.uniform(2, 80), (224, 224, 3)).clip(0, 255).astype(np.uint8)
+
+
+def _share(outcomes: Sequence[bool]) -> str:
+    return f"{sum(outcomes)} of {len(outcomes)} ({sum(outcomes) / max(len(outcomes), 1):.1%})"
