@@ -311,6 +311,7 @@ def upgrade() -> None:
         sa.Column("unit_id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("stored", sa.Text(), server_default="[]", nullable=False),
+        sa.Column("archived_until", sa.BigInteger(), server_default="0", nullable=False),
         sa.ForeignKeyConstraint(["unit_id"], ["units.id"], name=op.f("fk_runs_unit_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
         sa.UniqueConstraint("unit_id", "name", name=op.f("uq_runs_unit_id_name")),
@@ -333,6 +334,14 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_troubles_cleared_at"), ["cleared_at"], unique=False)
         batch_op.create_index(batch_op.f("ix_troubles_unit_id"), ["unit_id"], unique=False)
 
+    op.create_table(
+        "archived_ranges",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("first_seq", sa.BigInteger(), nullable=False),
+        sa.Column("last_seq", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_archived_ranges_run_id")),
+        sa.PrimaryKeyConstraint("run_id", "first_seq", name=op.f("pk_archived_ranges")),
+    )
     op.create_table(
         "notices",
         sa.Column("id", sa.Integer(), nullable=False),
