@@ -18,7 +18,7 @@ from fleetlens_broker.vocabulary import (
 )
 from fleetlens_models.mango.views import SIDE, Oval, as_batch, shrunk, view_of
 from fleetlens_models.pictures import Picture
-from fleetlens_models.runtime import Floats, Model
+from fleetlens_models.runtime import Floats, Model, ModelError
 
 # An opinion is seven chances: that a fruit is in view, of each maturity, and of each appearance.
 FRUIT, MATURITY, APPEARANCE = 0, slice(1, 4), slice(4, 7)
@@ -41,6 +41,8 @@ class MangoGrader:
 
     def __init__(self, path: Path | None = None) -> None:
         self.model = Model("mango", path)
+        if self.model.card.input.get("framing", "oval") != "oval":
+            raise ModelError(f"{path} comes from the paper's study: it can be explained, but cannot grade")
         self._thresholds = THRESHOLDS | self.model.card.thresholds
 
     def grade(self, photo: Picture) -> MangoAnswer:

@@ -1,0 +1,144 @@
+"""Counting each fruit on a belt once, as it passes mid-frame, and grading it from several views."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fleetlens_models.mango.finder import FruitFinder
+from fleetlens_models.mango.grader import FRUIT, MangoAnswer, MangoGrader
+from fleetlens_models.mango.tracker import Track, Tracker
+from fleetlens_models.mango.views import view_of
+from fleetlens_models.pictures import Picture
+
+VIEWS = 3
+EVIDENCE = 2.5  # clear sightings, or a good many poor ones
+# As shares of the frame that the belt covers between two frames:
+HURRIED_STEP = 1 / 6
+BLIND_STEP = 1 / 3
+BLIND_SECONDS = 1.0  # in which even a belt that stood still may have moved
+
+
+@dataclass(frozen=True)
+class CountedFruit:
+    answer: MangoAnswer
+    at: float
+    picture: Picture  # of this one fruit
+    views: int
+
+
+class BeltCounter:
+    """Feed it a camera's frames in order. It needs no set-up: belt colour, direction and speed are seen.
+
+    `clock` times its own work, to notice when it falls behind. Give None for a recording, which can wait.
+    """
+
+    def __init__(self, grader: MangoGrader, clock: Callable[[], float] | None = time.monotonic) -> None:
+        self.grader = grader
+        self.finder = FruitFinder()
+        self._clock = clock
+        self._tracker = Tracker(0, 0)
+        self._at: float | None = None
+        self._load = 0.0  # the share of the time between frames that the work takes
+        self._step = 0.0
+        self._gaps: list[tuple[float, float]] = []
+
+    @property
+    def hurried(self) -> bool:
+        """Whether it is taking one view of each fruit, to keep count."""
+        return self._load > 0.7 or self._step > HURRIED_STEP
+
+    @property
+    def in_view(self) -> list[Track]:
+        return [track for track in self._tracker.tracks if track.seen_at == self._at]
+
+    def feed(self, frame: Picture, at: float) -> list[CountedFruit]:
+        """The fruit that have passed since the last frame, in order."""
+        started = self._clock() if self._clock else 0.0
+        height, width = frame.shape[:2]
+        counted = []
+        if (width, height) != (self._tracker.width, self._tracker.height):
+            counted = self.finish()
+            self._tracker = Tracker(width, height)
+        elapsed = 0.0 if self._at is None else max(at - self._at, 0.0)
+        self._note_pace(at, elapsed)
+        tracker = self._tracker
+        ended = tracker.update(self.finder.find(frame), at, elapsed)
+        for track in self.in_view:
+            self._look_at(track, frame)
+        due = [track for track in tracker.tracks if tracker.progress(track) > 0 and _proven(track, EVIDENCE)]
+        counted += self._count([*due, *(track for track in ended if self._rode_out(track))], at)
+        for track in ended:
+            if track.label:
+                tracker.remember(track)
+        if self._clock and elapsed:
+            self._load += 0.1 * (min((self._clock() - started) / elapsed, 2) - self._load)
+        return counted
+
+    def finish(self) -> list[CountedFruit]:
+        """Count the fruit that are still in view, when no more frames will come."""
+        waiting = [track for track in self._tracker.tracks if _proven(track, EVIDENCE / 3)]
+        counted = self._count(waiting, self._at or 0.0)
+        self._tracker, self._at = Tracker(0, 0), None
+        return counted
+
+    def take_gaps(self) -> list[tuple[float, float]]:
+        """The spans, since the last call, in which frames were too far apart to be sure of the count."""
+        gaps, self._gaps = self._gaps, []
+        return gaps
+
+    def _note_pace(self, at: float, elapsed: float) -> None:
+        tracker, self._at = self._tracker, at
+        shift = tracker.velocity * elapsed
+        step = max(abs(shift.real) / tracker.width, abs(shift.imag) / tracker.height)
+        self._step += 0.2 * (min(step, 1) - self._step)
+        if step > BLIND_STEP or elapsed > BLIND_SECONDS:
+            joined = self._gaps and at - elapsed - self._gaps[-1][1] < BLIND_SECONDS
+            start = self._gaps.pop()[0] if joined else at - elapsed
+            self._gaps.append((start, at))
+
+    def _rode_out(self, track: Track) -> bool:
+        """Whether a fruit left by the far side after a short but clear view, as at the very start."""
+        return self._tracker.progress(track) > 0 and _proven(track, EVIDENCE / 3)
+
+    def _look_at(self, track: Track, frame: Picture) -> None:
+        """Keep the best few views, each from a different place."""
+        oval = track.last.oval
+        if track.label or (track.viewed_from and abs(track.place - track.viewed_from) < oval.radius / 3):
+            return
+        crop = frame[box := oval.box(frame, 1.25)]
+        room = min(oval.x, oval.y, frame.shape[1] - oval.x, frame.shape[0] - oval.y) / oval.along
+        merit = track.last.score + 2 * min(room, 1)
+        track.views.append(
+            (merit, crop.copy(), oval._replace(x=oval.x - box[1].start, y=oval.y - box[0].start))
+        )
+        track.views = sorted(track.views, key=lambda view: -view[0])[:VIEWS]
+        track.viewed_from = track.place
+
+    def _count(self, tracks: Iterable[Track], at: float) -> list[CountedFruit]:
+        counted = []
+        for track in sorted(tracks, key=self._tracker.progress, reverse=True):
+            if not track.label and track.rides_the_belt and (fruit := self._grade(track, at)):
+                counted.append(fruit)
+        return counted
+
+    def _grade(self, track: Track, at: float) -> CountedFruit | None:
+        views = [view for view in track.views if view[0] > track.views[0][0] - 0.5][
+            : 1 if self.hurried else VIEWS
+        ]
+        if not views:
+            return None
+        track.views = []
+        opinions = self.grader.opinions([view_of(crop, oval) for _, crop, oval in views])
+        opinion = np.average(opinions, axis=0, weights=opinions[:, FRUIT] + 1e-3)
+        # Both networks have a say in whether this is a fruit at all.
+        if opinion[FRUIT] + track.best.score < 0.7:
+            return None
+        answer = self.grader.answer(opinion)
+        track.label = answer.label
+        return CountedFruit(answer, at, views[0][1], len(views))
+
+
+def _proven(track: Track, evidence: float) -> bool:
+    return track.evidence >= evidence + (1.5 if track.stray else 0)

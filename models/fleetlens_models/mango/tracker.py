@@ -1,0 +1,201 @@
+"""Following fruit from frame to frame. They ride one belt, so one shift explains them all."""
+
+import cmath
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetlens_models.mango.finder import Sighting
+from fleetlens_models.mango.views import Oval
+from fleetlens_models.pictures import Picture
+
+PATIENCE = 600.0  # seconds for which a hidden fruit is remembered on a belt that stands still
+REMEMBERED = 100  # counted fruit that have left the frame, and could slip back into it
+
+
+@dataclass(eq=False)
+class Track:
+    """One fruit. Places and shifts are complex numbers, x + iy, in pixels."""
+
+    last: Sighting
+    best: Sighting  # the clearest, which says what it looks like
+    place: complex  # where it is thought to be now, seen or not
+    stray: bool  # first seen in mid-frame: either it was hidden until then, or it is an illusion
+    seen_at: float = 0.0
+    evidence: float = 0.0  # about the number of clear sightings
+    moved: complex = 0j  # from its first sighting to its last
+    carried: complex = 0j  # how far the belt went meanwhile
+    coasted: complex = 0j  # how far the belt has gone since
+    label: str | None = None  # its grade, once it is counted
+    views: list[tuple[float, Picture, Oval]] = field(default_factory=list)  # merit, crop, place in the crop
+    viewed_from: complex | None = None
+
+    @property
+    def rides_the_belt(self) -> bool:
+        """False for something that stays put while the belt goes by."""
+        return abs(self.moved) >= 0.6 * abs(self.carried) - 0.3 * self.best.oval.radius
+
+    def see(self, sighting: Sighting, at: float) -> None:
+        clarity = _clarity(sighting)
+        # A half-hidden fruit seems to lie off to one side, so a poor sighting moves it little.
+        self.place += (_place(sighting) - self.place) * clarity / (clarity + min(self.evidence, 1))
+        self.moved += _place(sighting) - _place(self.last)
+        self.carried, self.coasted = self.carried + self.coasted, 0j
+        self.last, self.seen_at = sighting, at
+        self.best = max(self.best, sighting, key=lambda one: one.score)
+        self.evidence += clarity
+
+    def overlaps(self, other: "Track") -> bool:
+        apart, bearing = cmath.polar(self.place - other.place)
+        return apart < 0.6 * (self.best.oval.reach(bearing) + other.best.oval.reach(bearing))
+
+
+class Tracker:
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
+        self.tracks: list[Track] = []
+        self.velocity = 0j  # pixels a second
+        self._travel = 0j  # recent, so that it outlasts a slip but follows a belt that is reversed for good
+        self._departed: deque[Track] = deque(maxlen=REMEMBERED)
+
+    @property
+    def heading(self) -> complex:
+        """The belt's usual direction, as a unit vector; zero until it has clearly moved."""
+        return self._travel / abs(self._travel) if abs(self._travel) > 0.04 * self.width else 0j
+
+    def progress(self, track: Track) -> float:
+        """How far past the middle of the frame a fruit is, in pixels."""
+        return self._along(track.place - complex(self.width, self.height) / 2).real
+
+    def update(self, sightings: Sequence[Sighting], at: float, elapsed: float) -> list[Track]:
+        """Take in a frame, `elapsed` seconds after the last. Returns the tracks that have left it."""
+        shift, pairs = self._match(sightings, self.velocity * elapsed, at - elapsed)
+        for track in self.tracks:
+            track.place += shift
+            track.coasted += shift
+        for index, sighting in enumerate(sightings):
+            if index not in pairs:
+                place = _place(sighting)
+                stray = elapsed > 0 and self._inset(place - 2 * shift) > sighting.oval.radius
+                pairs[index] = self._returned(sighting) or Track(sighting, sighting, place, stray)
+                self.tracks.append(pairs[index])
+            pairs[index].see(sighting, at)
+        if elapsed > 0:
+            self.velocity = shift / elapsed
+        self._travel += shift
+        self._travel /= max(1, abs(self._travel) / (3 * self.width))
+        self._drop_illusions(at)
+        gone = [track for track in self.tracks if self._inset(track.place) < -track.best.oval.radius]
+        self.tracks = [track for track in self.tracks if track not in gone]
+        return gone
+
+    def remember(self, track: Track) -> None:
+        """Keep a counted fruit that has left the frame in mind."""
+        self._departed.append(track)
+
+    def _drop_illusions(self, at: float) -> None:
+        """Two fruit cannot share a place, and one that is real is seen again."""
+        kept: list[Track] = []
+        for track in sorted(self.tracks, key=lambda track: -track.evidence):
+            twin = next(filter(track.overlaps, kept), None)
+            if twin:
+                twin.label = twin.label or track.label
+            elif at - track.seen_at < (PATIENCE if track.evidence > 1 else 0.3):
+                kept.append(track)
+        self.tracks = kept
+
+    def _along(self, shift: complex) -> complex:
+        """A shift as (along the belt) + i (across it)."""
+        return shift * self.heading.conjugate()
+
+    def _inset(self, place: complex) -> float:
+        """The distance to the frame's nearest edge; negative outside it."""
+        return min(place.real, place.imag, self.width - place.real, self.height - place.imag)
+
+    def _match(
+        self, sightings: Sequence[Sighting], expected: complex, then: float
+    ) -> tuple[complex, dict[int, Track]]:
+        """The belt's shift, and the track of each sighting that has one."""
+        tracks = self.tracks
+        if not sightings or not tracks:
+            return expected, {}
+        offsets = np.array([_place(one) for one in sightings]) - np.array([[track.place] for track in tracks])
+        alike = _likeness([track.best for track in tracks], sightings)
+        radii = np.array([[track.best.oval.radius] for track in tracks])
+        trust = np.array(
+            [[min(track.evidence, 1) / (1 if track.seen_at > then - 1e-6 else 2)] for track in tracks]
+        )
+        weights = trust * [_clarity(sighting) for sighting in sightings]
+        weights[[not track.rides_the_belt for track in tracks]] *= 0.05
+        shift = self._likeliest_shift(offsets, weights * (0.4 + alike), radii, expected)
+        apart = np.abs(offsets - shift) / radii
+        costs = np.where(apart < 0.9 + 0.5 * alike, apart - 0.5 * alike - 0.3 * trust, np.inf)
+        pairs: dict[int, Track] = {}
+        error, weight = 0j, 0.05
+        while np.isfinite(costs.min()):
+            row, column = pair = divmod(int(costs.argmin()), len(sightings))
+            pairs[column] = tracks[row]
+            if apart[pair] < 0.5:
+                error += (offsets[pair] - shift) * weights[pair]
+                weight += weights[pair]
+            costs[row] = costs[:, column] = np.inf
+        return complex(shift + error / weight), pairs
+
+    def _likeliest_shift(
+        self,
+        offsets: NDArray[np.complex128],
+        votes: NDArray[np.float64],
+        radii: NDArray[np.float64],
+        expected: complex,
+    ) -> complex:
+        """Every pairing of a track with a sighting proposes a shift; the one that suits most fruit wins."""
+        surprise = np.abs(offsets - expected) / self.width
+        shifts = np.append(offsets.ravel()[np.argsort((2 * surprise - votes).ravel())[:40]], expected)
+        close = np.exp(-((np.abs(offsets - shifts[:, None, None]) / (0.45 * radii)) ** 2))
+        # A belt may stop or slip at any moment, but it does not leap, nor move sideways.
+        change = np.abs(shifts - expected) / self.width
+        leap = np.maximum(np.abs(shifts) - abs(expected), 0) / self.width
+        sideways = np.abs((shifts * self.heading.conjugate()).imag) / radii.mean()
+        doubt = 1.5 * change + (3 if self.heading else 1) * leap + 0.5 * sideways
+        return complex(shifts[((close * votes).max(2).sum(1) - doubt).argmax()])
+
+    def _returned(self, sighting: Sighting) -> Track | None:
+        """The counted fruit that left the frame where this one comes in. New ones come from the far side."""
+        place, radius = _place(sighting), sighting.oval.radius
+        near = [
+            track
+            for track in reversed(self._departed)
+            if abs(place - track.place) < 0.2 * self.width + 2 * radius
+            and abs(self._along(place - track.place).imag) < 0.6 * radius
+        ]
+        if not near:
+            return None
+        # The last to leave is the first to return.
+        alike = _likeness([track.best for track in near], [sighting])[:, 0] - 0.1 * np.arange(len(near))
+        track = near[int(alike.argmax())]
+        self._departed.remove(track)
+        track.place = place
+        return track
+
+
+def _place(sighting: Sighting) -> complex:
+    return complex(sighting.oval.x, sighting.oval.y)
+
+
+def _clarity(sighting: Sighting) -> float:
+    return min(sighting.score / 0.7, 1) ** 3
+
+
+def _likeness(these: Sequence[Sighting], those: Sequence[Sighting]) -> NDArray[np.float64]:
+    """From 0 to 1 for every pair, by size, shape and tint."""
+    ours, theirs = (np.array([_traits(one) for one in sightings]) for sightings in (these, those))
+    return np.asarray(1 / (1 + (np.abs(ours[:, None] - theirs) ** 2).sum(2)))
+
+
+def _traits(sighting: Sighting) -> list[complex]:
+    oval = sighting.oval
+    shape = cmath.log(oval.along / oval.across) * cmath.exp(2j * oval.turn)
+    return [cmath.log(oval.radius) / 0.2, shape / 0.4, complex(*sighting.tint) / 0.04]
