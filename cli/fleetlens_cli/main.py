@@ -47,6 +47,7 @@ COMMANDS: dict[str, list[tuple[str, str | None, str]]] = {
         ("model build spiral", f"{MODELS}.spiral:build", "Train the coil classifier."),
         ("model build locator", f"{MODELS}.spiral:build_locator", "Train the coil locator."),
         ("model build mango", f"{MODELS}.mango:build", "Train the mango grader."),
+        ("model build belt", f"{MODELS}.mango:build_belt", "Train the belt's fruit finder."),
         ("model score", None, "Reproduce a shipped model's scores."),
         ("model score spiral", f"{MODELS}.spiral:score", "Score the coil classifier and locator."),
         ("model score mango", f"{MODELS}.mango:score", "Cross-validate the mango grader."),

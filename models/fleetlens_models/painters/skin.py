@@ -12,7 +12,7 @@ from fleetlens_models.runtime import Floats
 # Skin from unripe (0) to ripe (1), as BGR. Green cultivars differ, so the unripe end is drawn afresh.
 _RIPENESS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _SKINS = ((32, 125, 98), (28, 158, 155), (22, 175, 205), (20, 155, 228))
-_RANGES = {"immature": (0.0, 0.2, 0.05), "partial": (0.45, 0.64, 0.14), "mature": (0.87, 1.05, 0.035)}
+_RANGES = {"immature": (0.0, 0.31, 0.045), "partial": (0.48, 0.66, 0.14), "mature": (0.87, 1.05, 0.035)}
 # The share of the skin that is blemished.
 _SHARES = {"first": (0.0001, 0.001), "second": (0.005, 0.013), "third": (0.03, 0.4)}
 _STAINS = ((22, 24, 28), (28, 36, 52), (24, 48, 84), (40, 44, 48), (62, 78, 100), (30, 62, 112))

@@ -1,13 +1,17 @@
 """The paper's Models 1-8: SqueezeNet 1.1, with fire modules cut out or their kernels redivided."""
 
 import pickle
+from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import ModelError
 
 SIDE = 224
@@ -37,6 +41,7 @@ class PaperModel(nn.Module):
 
     def __init__(self, number: int, classes: int = 5) -> None:
         super().__init__()
+        self.number = number
         dropped = range(6, 6 + (number - 1) % 4)
         self.features = nn.Sequential(nn.Conv2d(3, 64, 3, stride=2), nn.ReLU(inplace=True))
         width = 64
@@ -56,6 +61,18 @@ class PaperModel(nn.Module):
     def forward(self, batch: Tensor) -> Tensor:
         scores: Tensor = self.classifier(self.features(batch))
         return scores.mean((2, 3))
+
+
+def paper_view(photo: Picture, side: int) -> Picture:
+    return cv2.resize(photo, (side, side), interpolation=cv2.INTER_AREA)
+
+
+def paper_batch(views: Sequence[Picture]) -> Tensor:
+    """RGB, scaled as ImageNet's weights expect."""
+    batch = torch.from_numpy(np.stack(views)).flip(3) / 255
+    return ((batch - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])).permute(
+        0, 3, 1, 2
+    )
 
 
 def load_squeezenet(model: PaperModel, path: Path) -> None:

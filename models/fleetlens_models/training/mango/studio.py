@@ -81,6 +81,11 @@ class Studio:
         cells = cv2.resize(planes, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
         return Lesson(view, cells, True, specimen.maturity, specimen.appearance if scale > 0.8 else None)
 
+    def retake(self, square: Picture) -> Picture:
+        """Another close view of a fruit that was framed as a cut-out is, but keeps its background."""
+        pose = self._pose(self.rng.uniform(0.92, 1.06), far=False)
+        return self.photograph(cv2.warpAffine(square, pose, _SQUARE, borderMode=cv2.BORDER_REPLICATE), 0.4)
+
     def no_fruit(self) -> Lesson:
         view = self.photograph(self._clutter() if self.chance(0.85) else self.pick(self._surfaces))
         if self.chance(0.3):

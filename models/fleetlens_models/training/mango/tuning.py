@@ -1,0 +1,97 @@
+"""Teaching a trained grader a user's own fruit, without losing what it knew."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import track
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fleetlens_broker.vocabulary import APPEARANCES, MATURITIES, UNSURE, grade_of
+from fleetlens_models.mango.grader import MangoGrader
+from fleetlens_models.mango.views import as_batch, shrunk, view_of
+from fleetlens_models.painters.layers import REACH, SIZE
+from fleetlens_models.pictures import Picture, read_picture
+from fleetlens_models.training.dataset import Example
+from fleetlens_models.training.export import export, load_trainable
+from fleetlens_models.training.loop import fast_precision, optimise
+from fleetlens_models.training.mango import specimens
+from fleetlens_models.training.mango.network import Logits, MangoNetwork
+from fleetlens_models.training.mango.recipe import EARLY_LAYERS, Syllabus
+from fleetlens_models.training.mango.studio import Studio
+
+HALF_BATCH = 12  # the user's photos; as many painted scenes go with them
+
+
+def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | None = None) -> None:
+    """Labels are grades, maturities or appearances; Unsure marks a picture with no fruit to grade."""
+    steps = steps or min(100 + 2 * len(examples), 700)
+    grader = MangoGrader(base)
+    teacher = MangoNetwork().eval()
+    load_trainable(teacher, base)
+    teacher.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    student = copy.deepcopy(teacher).train()
+    student.features[:EARLY_LAYERS].requires_grad_(False)
+    for layer in student.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.eval()  # a few photos must not shift the statistics of all fruit
+
+    squares: dict[str, list[Picture]] = {}
+    for example in track(examples, "Finding the fruit", console=Console(stderr=True), transient=True):
+        photo = shrunk(read_picture(example.path), 1400)
+        squares.setdefault(example.label, []).append(view_of(photo, grader.find(photo), SIZE, REACH))
+    rng = np.random.default_rng(0)
+    studio = Studio(rng, max(steps // 4, 8))
+    syllabus = Syllabus(studio, [specimens.painted(rng) for _ in range(steps // 3 + 1)])
+    # Halfway between each photo alike and each label alike.
+    shares = np.sqrt([len(group) for group in squares.values()])
+
+    def loss_at(_step: int) -> Tensor:
+        labels = rng.choice(list(squares), HALF_BATCH, p=shares / shares.sum()).tolist()
+        views = [studio.retake(studio.pick(squares[label])) for label in labels]
+        views += [syllabus.lesson().view for _ in range(HALF_BATCH)]
+        with fast_precision():
+            with torch.no_grad():
+                early = teacher.features[:EARLY_LAYERS](torch.from_numpy(as_batch(views)))
+                before = teacher.judge(teacher.features[EARLY_LAYERS:](early))
+            now = student.judge(student.features[EARLY_LAYERS:](early))
+        return _loss(now, before, labels)
+
+    optimise(student, loss_at, steps, 1e-3, weight_decay=0, title="Fine-tuning")
+    old = grader.model.card
+    sources = [*old.training_data, f"Fine-tuned from {grader.model.name} on {len(examples)} pictures"]
+    card = msgspec.structs.replace(old, training_data=sources, scores={})
+    export(student, torch.from_numpy(as_batch([syllabus.lesson().view for _ in range(4)])), card, out)
+
+
+def implied_by(label: str) -> tuple[list[bool], list[bool]]:
+    """Which maturities and which appearances a label leaves possible."""
+    pairs = [(ripe, looks) for ripe in MATURITIES for looks in APPEARANCES]
+    fitting = [pair for pair in pairs if label in (*pair, grade_of(*pair))] or pairs
+    return (
+        [any(ripe == word for ripe, _ in fitting) for word in MATURITIES],
+        [any(looks == word for _, looks in fitting) for word in APPEARANCES],
+    )
+
+
+def _loss(now: Logits, before: Logits, labels: Sequence[str]) -> Tensor:
+    """Keep the old answers, save for what a label rules out. The labelled views come first."""
+    possible = torch.ones(len(now.fruit), 2, 3, dtype=torch.bool)
+    possible[: len(labels)] = torch.tensor([implied_by(label) for label in labels])
+    weight = torch.full((len(now.fruit),), 0.5)
+    weight[: len(labels)] = 1
+    fruit = before.fruit.sigmoid()
+    fruit[: len(labels), 0] = torch.tensor([label != UNSURE for label in labels])
+    loss = functional.binary_cross_entropy_with_logits(now.fruit, fruit)
+    loss += 4 * functional.binary_cross_entropy_with_logits(now.cells, before.cells.sigmoid())
+    for aspect, (new, old) in enumerate(
+        ((now.maturity, before.maturity), (now.appearance, before.appearance))
+    ):
+        target = old.masked_fill(~possible[:, aspect], -torch.inf).softmax(1)
+        loss += (weight * functional.cross_entropy(new, target, reduction="none")).mean()
+    return loss
