@@ -10,16 +10,19 @@ import secrets
 import selectors
 import socket
 import ssl
+import struct
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from fleetlens_broker.address import BrokerAddress
-from fleetlens_broker.buffering import BufferedSocket
+from fleetlens_broker.buffering import BufferedSocket, Message
+
+__all__ = ["Link", "Message"]
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +30,6 @@ FIRST_RETRY_SECONDS = 0.25
 HANDSHAKE_SECONDS = 10.0
 STEADY_SECONDS = 10.0  # a connection that lasts this long resets the backoff
 MAX_UNSENT_BYTES = 32 * 2**20
-
-
-class Message(NamedTuple):
-    topic: str
-    payload: bytes
-    retained: bool = False  # a replay from the broker's memory, so no sign of life
 
 
 class _Client(Client):
@@ -70,7 +67,6 @@ class Link:
         self._longest_retry = longest_retry
         self._client: _Client | None = None
         self._inbox: list[Message] = []
-        self._inbox_bytes = 0
         self._descriptor = -1
         self._rejection: str | None = None
         self._failures = 0
@@ -101,14 +97,15 @@ class Link:
             self._selector.modify(self._descriptor, events)
             self._wait(min(timeout, 1.0))  # keepalives are due on time whatever the caller asks
         self._read(client, most, most_bytes)
-        messages, self._inbox, self._inbox_bytes = self._inbox, [], 0
+        messages, self._inbox = self._inbox, []
         return messages
 
     def publish(self, topic: str, payload: bytes) -> bool:
         """Queue a message for the next `poll` or `flush`. False if the link cannot take it."""
         if self._client is None or not self.ready or len(self._client.wire.unsent) > MAX_UNSENT_BYTES:
             return False
-        return not self._client.publish(topic, payload).rc
+        self._client.wire.publish(topic, payload)
+        return True
 
     def flush(self) -> None:
         if self._client is not None:
@@ -171,9 +168,21 @@ class Link:
                 self._alarm.recv(4096)
 
     def _read(self, client: _Client, most: int, most_bytes: int) -> None:
-        wire = client.wire
-        while not (failed := client.loop_read()):
-            if wire.drained or len(self._inbox) >= most or self._inbox_bytes >= most_bytes:
+        wire, failed = client.wire, False
+        try:
+            while received := wire.fill(self._inbox):
+                most_bytes -= received
+                if len(self._inbox) >= most or most_bytes <= 0:
+                    break
+        except OSError:
+            failed = True
+        while wire.for_paho:  # even after a failure, since a refusal comes just before the broker hangs up
+            try:
+                broken = bool(client.loop_read())
+            except (struct.error, KeyError, ValueError):  # what answered is no broker
+                broken = True
+            if broken:
+                failed = True
                 break
         if self._rejection:
             self._drop(self._rejection, refused=True)
@@ -222,11 +231,9 @@ class Link:
         self.ready, self.error, self.refused = True, None, False
 
     def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        try:
+        # Only a broker that delivers above the QoS that we asked for gets this far.
+        with contextlib.suppress(UnicodeDecodeError):
             self._inbox.append(Message(message.topic, message.payload, message.retain))
-        except UnicodeDecodeError:
-            return  # a topic that is not text names no unit
-        self._inbox_bytes += len(message.payload)
 
     def _on_socket_close(self, _client: Client, _data: object, wire: Any) -> None:
         # paho closes as soon as it has written DISCONNECT, which is still in our buffer.

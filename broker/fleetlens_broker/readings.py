@@ -1,12 +1,15 @@
 """Readings and receipts: the messages that any device may send and expect."""
 
+import re
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
+from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.vocabulary import CoilLabel, MangoLabel, Side
 
 MAX_NAME_LENGTH = 100
+NOT_TEXT = re.compile(r"[\x00-\x1f\ud800-\udfff]")  # control characters, and bytes that were not UTF-8
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 RunId = Annotated[str, Meta(pattern=r"\A[\x20-\x7e]{1,64}\Z")]
@@ -57,9 +60,18 @@ class Rejection(Struct, gc=False):
     reason: str
 
 
-class Receipt(Struct, kw_only=True, gc=False):
+class Receipt(Struct, kw_only=True, omit_defaults=True, gc=False):
     run: str | None  # None where the message was too broken to show one
     now: float
-    stored: list[tuple[int, int]] = []
-    rejected: list[Rejection] = []
+    # msgspec sees no default in a lambda, so these two are sent even when empty.
+    stored: list[tuple[int, int]] = field(default_factory=lambda: [])  # noqa: PIE807
+    rejected: list[Rejection] = field(default_factory=lambda: [])  # noqa: PIE807
     error: str | None = None
+
+
+def check_name(typed: str, what: str) -> str:
+    """A name that a person typed, without the spaces around it."""
+    name = typed.strip()
+    if not 0 < len(name) <= MAX_NAME_LENGTH or NOT_TEXT.search(name):
+        raise FleetlensError(f"{what} needs 1 to {MAX_NAME_LENGTH} characters, on one line")
+    return name

@@ -3,53 +3,159 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, Table
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from fleetlens_backend.store.migrate import migrate
+from fleetlens_backend.store import migrate
+from fleetlens_backend.store.engines import WAIT_SECONDS, describe, open_engine, parse_url
 from fleetlens_backend.store.tables.readings import server
+from fleetlens_broker.errors import FleetlensError
 
 SQLITE_FILE = "fleetlens.db"
+
+_ADVICE = {
+    "SQLITE_NOTADB": "the file is damaged or is no database, so bring back a backup with `fleetlens restore`",
+    "SQLITE_CORRUPT": "the file is damaged, so bring back a backup with `fleetlens restore`",
+    "SQLITE_FULL": "free some space on that disk",
+    "SQLITE_CANTOPEN": "check that it is a file that you may read and write",
+    "SQLITE_READONLY": "check that you may write to it and to its folder",
+}
+
+
+class DatabaseUnavailable(FleetlensError, SQLAlchemyError):  # noqa: N818
+    """The database is out of reach, full, locked or damaged. The same work may succeed later."""
 
 
 class Database:
     """SQLite or PostgreSQL, at the current schema. Safe to share between threads."""
 
     def __init__(self, url: str | URL) -> None:
-        self.url = make_url(url)
-        self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = create_engine(self.url, pool_pre_ping=not self.is_sqlite)
+        self.url = parse_url(url)
+        self.is_sqlite = self.url.drivername == "sqlite"
+        self.engine = open_engine(self.url)
+        # While a backend serves through this object, a pause in mid-write must not block its standby.
+        self.longest_pause: float | None = None
         if self.is_sqlite:
-            event.listen(self.engine, "connect", _prepare_sqlite)
-        with self.write() as connection:
-            migrate(connection)
-            connection.execute(upsert(connection, server).values(id=1).on_conflict_do_nothing())
+            self._next_in_line = self.lock_file("queue")
+            self._writing = self.lock_file("write")
+        try:
+            self._bring_up_to_date()
+        except BaseException:
+            self.close()
+            raise
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return cls(URL.create("sqlite", database=str(folder / SQLITE_FILE)))
+
+    def __str__(self) -> str:
+        return describe(self.url)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self.engine.connect() as connection:
+        """One moment's view of the database. It waits for nobody."""
+        with self.explained(), self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, foreign_keys: bool = True) -> Iterator[Connection]:
         """A transaction that commits when the block ends. Writers take turns, on either database."""
-        with self.engine.begin() as connection:
-            connection.exec_driver_sql(
-                "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(1)"
+        if self.is_sqlite:
+            with self.explained(), self._turn(), self.engine.begin() as connection:
+                if not foreign_keys:
+                    connection.detach()  # so that the pool never lends it again
+                    connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+        else:
+            with self.explained(), self.engine.begin() as connection:
+                connection.exec_driver_sql(
+                    f"SET LOCAL lock_timeout = {WAIT_SECONDS * 1000};"
+                    f"SET LOCAL idle_in_transaction_session_timeout = {(self.longest_pause or 0) * 1000:.0f};"
+                    "SELECT pg_advisory_xact_lock(1)"
+                )
+                yield connection
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn the driver's reports of a failing database into one line for people."""
+        driver = self.engine.dialect.loaded_dbapi
+        try:
+            yield
+        except (DBAPIError, driver.Error) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            failing = isinstance(
+                cause, driver.OperationalError | driver.InterfaceError | driver.InternalError
             )
-            yield connection
+            denied = getattr(cause, "sqlstate", None) == "42501"
+            if not (failing or denied or type(cause) is driver.DatabaseError):
+                raise
+            reason = str(cause).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+            advice = _ADVICE.get(getattr(cause, "sqlite_errorname", ""))
+            if not self.is_sqlite:
+                advice = "check that the server runs, and the host, name and account in --database"
+            message = f"cannot use the database {self} ({reason})"
+            raise DatabaseUnavailable(f"{message}: {advice}" if advice else message) from error
+
+    def lock_file(self, purpose: str) -> FileLock:
+        """A lock beside a SQLite database, which the system frees when its process dies."""
+        return FileLock(f"{self.url.database}.{purpose}-lock", mode=0o600)
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite keeps no queue of writers, so a busy one could starve the rest.
+
+        Whoever waits holds the one place in line, which the busy writer needs before it can go again.
+        """
+        try:
+            with self._next_in_line.acquire(WAIT_SECONDS, poll_interval=0.002):
+                self._writing.acquire(WAIT_SECONDS, poll_interval=0.001)
+        except Timeout:
+            raise DatabaseUnavailable(
+                f"another program has been writing to {self} for over {WAIT_SECONDS} s: try again later"
+            ) from None
+        except OSError as error:
+            raise DatabaseUnavailable(f"cannot write beside {self} ({error.strerror})") from None
+        try:
+            yield
+        finally:
+            self._writing.release()
+
+    def _bring_up_to_date(self) -> None:
+        with self.read() as connection:
+            if migrate.revision_of(connection, str(self)) == migrate.revisions()[-1]:
+                return
+        # With foreign keys on, Alembic's way of altering a SQLite table would delete rows that refer to it.
+        with self.write(foreign_keys=False) as connection:
+            found = migrate.revision_of(connection, str(self))  # another process may have been quicker
+            if found != migrate.revisions()[-1]:
+                if found and self.is_sqlite:
+                    self._keep_copy(Path(f"{self.url.database}.before-upgrade-{found}"))
+                migrate.upgrade(connection, str(self))
+                connection.execute(upsert(connection, server).values(id=1).on_conflict_do_nothing())
+
+    def _keep_copy(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        path.touch(mode=0o600)
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
@@ -60,9 +166,3 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
 def announce_change(connection: Connection) -> None:
     """Tell the server that machines, rules, lots or what units should run have changed."""
     connection.execute(server.update().values(revision=server.c.revision + 1))
-
-
-def _prepare_sqlite(connection: Any, _record: object) -> None:
-    connection.isolation_level = None  # the driver would begin no transaction for reads or DDL
-    for pragma in ("busy_timeout=30000", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
-        connection.execute(f"PRAGMA {pragma}")

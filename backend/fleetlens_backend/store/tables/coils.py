@@ -7,6 +7,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     Table,
     Text,
@@ -31,7 +32,8 @@ coils = Table(
     Column("seen_at", Double),
     Column("run_id", Integer),
     Column("seq", BigInteger),
-    Column("risky", Boolean, nullable=False, server_default=false()),
+    Column("risky", Boolean, nullable=False, server_default=false()),  # stays so when a person closes it
+    Column("risky_run_id", Integer),  # the run that first showed the present risk
     UniqueConstraint("machine_id", "slot", "side"),
 )
 
@@ -47,7 +49,7 @@ incidents = Table(
     "incidents",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("coil_id", ForeignKey("coils.id"), nullable=False, index=True),
+    Column("coil_id", ForeignKey("coils.id"), nullable=False),
     Column("state", Text, nullable=False, index=True),  # open, acknowledged or resolved
     Column("label", Text, nullable=False),
     Column("tip_degrees", Double),
@@ -65,4 +67,5 @@ incidents = Table(
     # An incident with no `alerted_at` is itself the queued alert.
     Column("alerted_at", Double),
     Column("escalated_at", Double),
+    Index(None, "coil_id", "state"),
 )

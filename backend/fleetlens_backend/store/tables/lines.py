@@ -1,8 +1,10 @@
 """Lots, and the counts of fruit that views read instead of the readings."""
 
-from sqlalchemy import Column, Double, ForeignKey, Integer, Table, Text, UniqueConstraint
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Integer, Table, Text, UniqueConstraint
 
 from fleetlens_backend.store.tables.base import metadata
+
+COUNTS = ("a", "b", "c", "d", "e", "unsure")  # each column is a label in lower case
 
 lots = Table(
     "lots",
@@ -18,11 +20,28 @@ lots = Table(
     UniqueConstraint("line_id", "name"),
 )
 
+# A line can have several rows for one minute and lot, so readers add them up.
 tallies = Table(
     "tallies",
     metadata,
     Column("line_id", Integer, primary_key=True),
     Column("minute", Integer, primary_key=True),  # minutes since 1970
     Column("lot", Text, primary_key=True),  # empty when unassigned
-    *(Column(label, Integer, nullable=False) for label in ("a", "b", "c", "d", "e", "unsure")),
+    Column("sent_lot", Text, primary_key=True, server_default=""),  # as the messages gave it
+    *(Column(label, Integer, nullable=False) for label in COUNTS),
+    # The row's readings lie between these ids, so a lot can split the minute without a search of them all.
+    Column("first_id", BigInteger, nullable=False, server_default="0"),
+    Column("last_id", BigInteger, nullable=False, server_default="0"),
+    sqlite_with_rowid=False,
+)
+
+# The tallies again, added up for each lot, including those that only messages name.
+lot_tallies = Table(
+    "lot_tallies",
+    metadata,
+    Column("line_id", Integer, primary_key=True),
+    Column("lot", Text, primary_key=True),
+    *(Column(label, BigInteger, nullable=False) for label in COUNTS),
+    Column("first_minute", Integer, nullable=False),
+    Column("last_minute", Integer, nullable=False),
 )

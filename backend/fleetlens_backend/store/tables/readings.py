@@ -6,14 +6,18 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     Table,
     Text,
     UniqueConstraint,
     false,
+    text,
 )
 
 from fleetlens_backend.store.tables.base import BigId, metadata
+
+_IS_SCAN = text("side IS NOT NULL")
 
 runs = Table(
     "runs",
@@ -22,10 +26,20 @@ runs = Table(
     Column("unit_id", ForeignKey("units.id"), nullable=False),
     Column("name", Text, nullable=False),
     Column("stored", Text, nullable=False, server_default="[]"),  # inclusive ranges of seq, as JSON
+    Column("archived_until", BigInteger, nullable=False, server_default="0"),
     UniqueConstraint("unit_id", "name"),
 )
 
-# Appended in order of arrival, with no index: one would cost a page for each unit in every commit.
+# The ranges up to `archived_until` of a run with many gaps, which would be slow to rewrite in each commit.
+archived_ranges = Table(
+    "archived_ranges",
+    metadata,
+    Column("run_id", ForeignKey("runs.id"), primary_key=True),
+    Column("first_seq", BigInteger, primary_key=True),
+    Column("last_seq", BigInteger, nullable=False),
+)
+
+# Appended in order of arrival. An index on all rows would cost a page for each unit in every commit.
 readings = Table(
     "readings",
     metadata,
@@ -42,6 +56,8 @@ readings = Table(
     Column("tip_degrees", Double),
     Column("line_id", Integer),  # set for a mango, and only then
     Column("lot", Text),  # as the message gave it
+    Column("arrived_at", Double),  # only where `at` lay in the future; the reading then counts at this time
+    Index("ix_readings_scans", "run_id", sqlite_where=_IS_SCAN, postgresql_where=_IS_SCAN),
 )
 
 rejections = Table(
@@ -70,6 +86,7 @@ server = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("revision", BigInteger, nullable=False, server_default="0"),  # rises when a cache would go stale
+    Column("holder", Text),  # random for each backend that takes the lease
     Column("alive_at", Double),
     Column("connected_at", Double),  # since when the broker has been reachable
     Column("broker_error", Text),

@@ -1,0 +1,1 @@
+"""From messages to stored readings, coil states, tallies and receipts."""

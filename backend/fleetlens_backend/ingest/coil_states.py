@@ -1,0 +1,104 @@
+"""Each coil's state, and the incidents that follow from its changes."""
+
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from fleetlens_backend.ingest.runs import Run
+from fleetlens_backend.store.bulk import NULL, Rows
+from fleetlens_backend.store.tables.coils import coils, incidents
+from fleetlens_broker.readings import SpiralReading
+
+FIXED = "fixed"
+UNRESOLVED = "state IN ('open', 'acknowledged')"
+STATE_COLUMNS = "id label tip_degrees confidence seen_at run_id seq risky risky_run_id"
+
+_ENDING = "state resolved_at resolved_by resolution resolved_run_id resolved_seq"
+_STATES = Rows(coils, STATE_COLUMNS)
+_ENDED = Rows(incidents, f"coil_id {_ENDING}")
+_BEGUN = Rows(incidents, f"coil_id label tip_degrees opened_at raised_at opened_run_id opened_seq {_ENDING}")
+_STILL_OPEN = ("open", NULL, NULL, NULL, NULL, NULL)
+
+
+class Coil(Struct, gc=False, eq=False):
+    rule: frozenset[str]  # the placements that are risky for it
+    id: int
+    label: str | None
+    tip_degrees: float | None
+    confidence: float | None
+    seen_at: float  # negative until it is seen
+    run_id: int | None
+    seq: int
+    risky: bool
+    risky_run_id: int | None
+
+
+class CoilChanges:
+    """What one transaction does to coils.
+
+    An incident opens as a coil turns risky and ends as it turns safe. A person who closes one leaves the
+    coil risky, so nothing opens again until a good reading has been seen.
+    """
+
+    def __init__(self, now: float) -> None:
+        self._now = now
+        self._changed: set[Coil] = set()
+        self._begun: list[tuple[Any, ...]] = []
+        self._begun_at: dict[Coil, int] = {}  # where in `_begun` a coil's open incident is
+        self._ended: list[tuple[Any, ...]] = []
+
+    @property
+    def raised(self) -> bool:
+        return bool(self._begun_at or self._ended)
+
+    def observe(self, coil: Coil, reading: SpiralReading, at: float, run: Run) -> None:
+        """Take in a reading that is not Unsure. It ranks at `at`."""
+        risky = reading.label in coil.rule
+        if reading.time_unsure:
+            if not _counts_without_time(coil, reading, risky, run):
+                return
+            at = max(at, coil.seen_at)
+        elif at <= coil.seen_at and (at < coil.seen_at or _tie_break(reading) <= _tie_break(coil)):
+            return
+        coil.label, coil.tip_degrees, coil.confidence = reading.label, reading.tip_degrees, reading.confidence
+        coil.seen_at, coil.run_id, coil.seq = at, run.id, reading.seq
+        self._changed.add(coil)
+        if risky == coil.risky:
+            return
+        coil.risky, coil.risky_run_id = risky, run.id if risky else None
+        if risky:
+            self._begun_at[coil] = len(self._begun)
+            beginning = (coil.id, coil.label, coil.tip_degrees, at, self._now, run.id, coil.seq)
+            self._begun.append(beginning + _STILL_OPEN)
+            return
+        ending = ("resolved", at, run.unit, FIXED, run.id, coil.seq)
+        if (index := self._begun_at.pop(coil, None)) is None:
+            self._ended.append((coil.id, *ending))
+        else:
+            self._begun[index] = self._begun[index][: -len(ending)] + ending
+
+    def save(self, connection: Connection) -> None:
+        states = [
+            (
+                *(c.id, c.label, NULL if c.tip_degrees is None else c.tip_degrees, c.confidence),
+                *(c.seen_at, c.run_id, c.seq, int(c.risky), c.risky_run_id or NULL),
+            )
+            for c in self._changed
+        ]
+        states.sort()  # neighbours share a page
+        _STATES.update(connection, states)
+        _ENDED.update(connection, self._ended, where=UNRESOLVED)
+        _BEGUN.insert(connection, self._begun)
+
+
+def _counts_without_time(coil: Coil, reading: SpiralReading, risky: bool, run: Run) -> bool:
+    """Such a reading can be ordered only within its run, so it is trusted with bad news alone."""
+    if coil.run_id == run.id and reading.seq < coil.seq:
+        return False
+    return risky or not coil.risky or coil.risky_run_id == run.id
+
+
+def _tie_break(seen: Coil | SpiralReading) -> tuple[object, ...]:
+    """Orders readings of one instant by what they say, since the order of arrival must not matter."""
+    return seen.seq, seen.label, -1 if seen.tip_degrees is None else seen.tip_degrees, seen.confidence

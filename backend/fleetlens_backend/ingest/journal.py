@@ -1,0 +1,114 @@
+"""Everything that the new readings of one transaction add to the database."""
+
+from collections import Counter
+from typing import Any
+
+from sqlalchemy import Connection
+
+from fleetlens_backend.ingest.coil_states import CoilChanges
+from fleetlens_backend.ingest.parcels import Parcel
+from fleetlens_backend.ingest.places import NO_COIL
+from fleetlens_backend.ingest.runs import Run
+from fleetlens_backend.rules import Rules
+from fleetlens_backend.store.bulk import NULL, Rows
+from fleetlens_backend.store.tables.readings import model_tallies, readings
+from fleetlens_backend.store.tables.units import troubles
+from fleetlens_backend.tallies import FruitCounts
+from fleetlens_broker.readings import MangoReading, SpiralReading
+from fleetlens_broker.vocabulary import UNSURE, turn_advice
+
+_READINGS = Rows(
+    readings,
+    "run_id seq at label confidence model time_unsure arrived_at coil_id side tip_degrees line_id lot",
+)
+_MODEL_TALLIES = Rows(model_tallies, "model day label count")
+_TROUBLES = Rows(troubles, "kind unit_id detail raised_at")
+
+
+class Journal:
+    def __init__(self, rules: Rules, now: float) -> None:
+        self.rows: list[tuple[Any, ...]] = []
+        self._now = now
+        self._risky_anywhere = rules.risky_for(None, None)
+        self._coils = CoilChanges(now)
+        self._fruit = FruitCounts()
+        self._answers: list[tuple[str, int, str]] = []
+        self._risky_scans: dict[int, list[SpiralReading]] = {}
+
+    @property
+    def raised(self) -> bool:
+        """Whether there is news for technicians."""
+        return self._coils.raised or bool(self._risky_scans)
+
+    def record(self, parcel: Parcel, run: Run, now: float) -> None:
+        """Take in a parcel whose readings are all new. This loop is most of the backend's work."""
+        rows, answers, run_id = self.rows, self._answers, run.id
+        count, observe = self._fruit.count, self._coils.observe
+        for r, place in zip(parcel.readings, parcel.places, strict=True):
+            at, label, model, arrived = r.at, r.label, r.model, NULL
+            if at > now:
+                at = arrived = now
+            if model is None:
+                model = NULL
+            else:
+                answers.append((model, int(at) // 86_400, label))
+            if isinstance(r, MangoReading):
+                count(place, at, r.lot, label)
+                coil_id, side, tip, line_id, lot = NULL, NULL, NULL, place.line_id, r.lot or NULL
+            else:
+                tip = NULL if r.tip_degrees is None else r.tip_degrees
+                line_id = lot = NULL
+                if place is NO_COIL:
+                    coil_id, side = NULL, r.side
+                    if label in self._risky_anywhere:
+                        self._risky_scans.setdefault(run.unit_id, []).append(r)
+                else:
+                    coil_id, side = place.id, NULL
+                    if label != UNSURE:
+                        observe(place, r, at, run)
+            unsure = 1 if r.time_unsure else 0  # SQLite's driver is slow to bind a bool
+            rows.append(
+                (
+                    run_id,
+                    r.seq,
+                    r.at,
+                    label,
+                    r.confidence,
+                    model,
+                    unsure,
+                    arrived,
+                    coil_id,
+                    side,
+                    tip,
+                    line_id,
+                    lot,
+                )
+            )
+
+    def save(self, connection: Connection) -> None:
+        before = _last_id(connection) if self._fruit.rows else 0
+        _READINGS.insert(connection, self.rows)
+        if self._fruit.rows:
+            self._fruit.save(connection, before + 1, _last_id(connection))
+        self._coils.save(connection)
+        _MODEL_TALLIES.add(connection, [(*key, count) for key, count in Counter(self._answers).items()])
+        _TROUBLES.insert(
+            connection,
+            [
+                ("scan", unit_id, _scan_words(scans), self._now)
+                for unit_id, scans in self._risky_scans.items()
+            ],
+        )
+
+
+def _last_id(connection: Connection) -> int:
+    return connection.exec_driver_sql("SELECT max(id) FROM readings").scalar() or 0
+
+
+def _scan_words(scans: list[SpiralReading]) -> str:
+    last = scans[-1]
+    words: str = last.label
+    if last.tip_degrees is not None:
+        advice = turn_advice(last.tip_degrees)
+        words += f", {advice[0].lower()}{advice[1:]}"
+    return words if len(scans) == 1 else f"{words} (the last of {len(scans)} such scans)"

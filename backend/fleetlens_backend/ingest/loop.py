@@ -1,0 +1,153 @@
+"""The loop between the broker and the database: gather what has come, commit it, answer it."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from fleetlens_backend.ingest.intake import Intake
+from fleetlens_backend.ingest.waiting import WaitingRoom
+from fleetlens_backend.metrics import Vitals
+from fleetlens_backend.store.database import Database, DatabaseUnavailable
+from fleetlens_backend.store.lease import LeaseLost
+from fleetlens_backend.store.tables.readings import server
+from fleetlens_backend.units.desk import UnitDesk
+from fleetlens_broker.link import Link, Message
+from fleetlens_broker.topics import Down, Up, split_topic, topic
+
+log = logging.getLogger(__name__)
+
+SUBSCRIPTIONS = [topic("+", channel) for channel in Up]
+IDLE_SECONDS = 0.1
+TICK_SECONDS = 0.5
+PULSE_SECONDS = 1.0
+RETRY_SECONDS = 0.5  # after the database has failed
+
+_MIB = 2**20
+_READINGS = f"/{Up.READINGS}"
+
+Mail = dict[str, list[bytes]]  # by topic
+
+
+class Loop:
+    """One thread owns it. Whatever it cannot store now gets no answer, so the unit sends it again."""
+
+    def __init__(
+        self, database: Database, link: Link, holder: str, vitals: Vitals, on_news: Callable[[], None]
+    ) -> None:
+        self._database, self._link, self._holder = database, link, holder
+        self._vitals, self._on_news = vitals, on_news
+        self._intake, self._desk = Intake(database, holder=holder), UnitDesk(database)
+        self._readings = WaitingRoom(handling=128, capacity=32 * _MIB, group=6 * _MIB)
+        self._others = WaitingRoom(handling=4096, capacity=32 * _MIB, group=2 * _MIB)
+        self._tick_at = self._pulse_at = self._retry_at = 0.0
+        self._connection: str | None = None
+        self._connected_at: float | None = None
+
+    def turn(self) -> None:
+        """Do whatever is due. With nothing to do, it waits briefly for a message."""
+        self._gather()
+        now = self._vitals.looped_at = time.monotonic()
+        if now < self._retry_at:
+            self._vitals.counts["dropped"] += _size(self._readings.take()) + _size(self._others.take())
+            return
+        if now >= self._pulse_at or self._connection != self._current_connection():
+            self._pulse_at = now + PULSE_SECONDS
+            if not self._attempt(self._pulse):
+                return
+        if self._readings.weight:
+            self._serve(self._store, self._readings.take())
+        if self._others.weight:
+            self._serve(self._answer, self._others.take())
+        if now >= self._tick_at and self._link.ready:
+            self._tick_at = now + TICK_SECONDS
+            self._attempt(lambda: self._send(self._desk.tick(time.time())))
+
+    def sign_off(self) -> None:
+        """Show at once that nobody is serving."""
+        self._attempt(lambda: self._update_server(alive_at=None, connected_at=None, broker_error=None))
+
+    def _gather(self) -> None:
+        readings, others = self._readings, self._others
+        timeout = 0 if readings.weight or others.weight else IDLE_SECONDS
+        space = min(readings.space, others.space)
+        for name, payload, retained in self._link.poll(timeout, most=50_000, most_bytes=min(space, 8 * _MIB)):
+            if name.endswith(_READINGS):
+                readings.add(name, payload)  # a replay is only a repeat
+            elif not retained:
+                others.add(name, payload)
+        self._vitals.counts["dropped"] += readings.dropped + others.dropped
+        self._vitals.waiting_bytes = readings.weight + others.weight
+        readings.dropped = others.dropped = 0
+
+    def _serve(self, work: Callable[[Mail], None], mail: Mail) -> None:
+        try:
+            if time.monotonic() < self._retry_at or not self._attempt(lambda: work(mail)):
+                self._vitals.counts["dropped"] += _size(mail)
+        except LeaseLost:
+            raise
+        except Exception:
+            # A fault of ours that one unit's message sets off must not cost the others their answers.
+            if len(mail) == 1:
+                log.exception("Could not handle a message on %r", next(iter(mail)))
+                self._vitals.counts["dropped"] += _size(mail)
+                return
+            items = list(mail.items())
+            for half in (items[: len(items) // 2], items[len(items) // 2 :]):
+                self._serve(work, dict(half))
+
+    def _store(self, mail: Mail) -> None:
+        with self._vitals.commit_seconds.time():
+            taken = self._intake.take({split_topic(name)[0]: payloads for name, payloads in mail.items()})
+        publish = self._link.publish
+        for unit, receipt in taken.receipts:
+            publish(topic(unit, Down.RECEIPTS), receipt)
+        self._link.flush()
+        self._vitals.counts.update(taken.counts)
+        if taken.raised:
+            self._on_news()
+
+    def _answer(self, mail: Mail) -> None:
+        messages = []
+        for name, payloads in mail.items():
+            unit, channel = split_topic(name)
+            messages += [(unit, Up(channel), payload) for payload in payloads]
+        self._send(self._desk.handle(messages, time.time()))
+
+    def _send(self, messages: list[Message]) -> None:
+        for message in messages:
+            self._link.publish(message.topic, message.payload)
+        self._link.flush()
+
+    def _current_connection(self) -> str | None:
+        return self._link.connection if self._link.ready else None
+
+    def _pulse(self) -> None:
+        now, connection = time.time(), self._current_connection()
+        # Heartbeats went unrecorded while the database failed, as they do while the broker is away.
+        if connection != self._connection or self._vitals.database_error:
+            self._connection, self._connected_at = connection, now if connection else None
+        self._vitals.broker_error = None if connection else self._link.error or "not connected yet"
+        self._update_server(alive_at=now, connected_at=self._connected_at, broker_error=self._link.error)
+        if self._vitals.database_error:
+            log.info("The database is back")
+            self._vitals.database_error = None
+
+    def _update_server(self, **values: object) -> None:
+        with self._database.write() as connection:
+            if not connection.execute(server.update().filter_by(holder=self._holder).values(values)).rowcount:
+                raise LeaseLost("another backend has taken over")
+
+    def _attempt(self, work: Callable[[], None]) -> bool:
+        try:
+            work()
+        except DatabaseUnavailable as error:
+            if str(error) != self._vitals.database_error:
+                log.warning("No receipts for now, so units keep their readings: %s", error)
+            self._vitals.database_error = str(error)
+            self._pulse_at = self._retry_at = time.monotonic() + RETRY_SECONDS
+            return False
+        return True
+
+
+def _size(mail: Mail) -> int:
+    return sum(map(len, mail.values()))

@@ -1,0 +1,111 @@
+"""The coil or line that each reading names, cached in memory and created on first mention."""
+
+from collections.abc import Sequence
+from itertools import compress, islice
+from sys import intern
+from typing import Any
+
+from sqlalchemy import Connection
+
+from fleetlens_backend.ingest.coil_states import STATE_COLUMNS, Coil
+from fleetlens_backend.ingest.limits import Allowances, Limits
+from fleetlens_backend.ingest.parcels import Parcel
+from fleetlens_backend.lot_book import LotBook
+from fleetlens_backend.rules import Rules
+from fleetlens_backend.store.bulk import Rows
+from fleetlens_backend.store.tables.coils import coils
+from fleetlens_backend.store.tables.fleet import lines, machines
+from fleetlens_backend.store.tables.lines import lots
+from fleetlens_broker.readings import MangoReading
+
+MOST_CACHED = 150_000  # about 50 MB
+NO_COIL = object()  # the place of a scan that names no machine
+
+CoilKey = tuple[str, str, str]  # machine, slot, side
+
+_LINES = Rows(lines, "name")
+_LOTS = Rows(lots, "line_id")
+_MACHINES = Rows(machines, "name")
+_COILS = Rows(coils, "machine_id slot side")
+
+
+class PlaceBook:
+    """Good for as long as `server.revision` stays the same."""
+
+    def __init__(self, connection: Connection, allowances: Allowances, limits: Limits) -> None:
+        self.rules = Rules.load(connection)
+        self._known: dict[Any, Any] = {}  # a coil by its key, and a line by its name
+        self._allowances, self._limits = allowances, limits
+
+    def locate(self, connection: Connection, parcels: Sequence[Parcel]) -> bool:
+        """Give each parcel its places, dropping readings that a limit denies one. True if coils were made."""
+        if len(self._known) > MOST_CACHED:
+            self._known = dict(islice(self._known.items(), len(self._known) - MOST_CACHED * 3 // 4, None))
+        self._known[None, None, "left"] = self._known[None, None, "right"] = NO_COIL
+        strangers = [parcel for parcel in parcels if not self._look_up(parcel)]
+        if not strangers:
+            return False
+        new_lines: dict[str, str] = {}  # each with a unit that named it
+        new_coils: dict[Any, str] = {}
+        for parcel in strangers:
+            for reading, place in zip(parcel.readings, parcel.places, strict=True):
+                if place is not None:
+                    continue
+                if isinstance(reading, MangoReading):
+                    new_lines[reading.line] = parcel.unit
+                else:
+                    new_coils[reading.machine, reading.slot, reading.side] = parcel.unit
+        self._load_lines(connection, new_lines)
+        created = self._load_coils(connection, new_coils)
+        for parcel in strangers:
+            if not self._look_up(parcel):
+                parcel.readings = list(compress(parcel.readings, parcel.places))
+                parcel.places = list(filter(None, parcel.places))
+                parcel.held_back = True
+        return created
+
+    def _look_up(self, parcel: Parcel) -> bool:
+        known = self._known.get
+        parcel.places = [
+            known(r.line if isinstance(r, MangoReading) else (r.machine, r.slot, r.side))
+            for r in parcel.readings
+        ]
+        return all(parcel.places)
+
+    def _ensure(self, connection: Connection, rows: Rows, named_by: dict[str, str], wanted: str) -> list[Any]:
+        def may_create(key: tuple[str]) -> bool:
+            return self._allowances.spend(named_by[key[0]], self._limits.places)
+
+        return rows.ensure(connection, [(name,) for name in named_by], wanted, may_create)
+
+    def _load_lines(self, connection: Connection, named_by: dict[str, str]) -> None:
+        found = self._ensure(connection, _LINES, named_by, "id")
+        spans: dict[int, list[Any]] = {line_id: [] for _, line_id in found}
+        for line_id, *span in _LOTS.find(connection, [(id_,) for id_ in spans], "opened_at closed_at name"):
+            spans[line_id].append(span)
+        self._known.update((name, LotBook(line_id, spans[line_id])) for name, line_id in found)
+
+    def _load_coils(self, connection: Connection, named_by: dict[CoilKey, str]) -> bool:
+        found = self._ensure(
+            connection, _MACHINES, {key[0]: unit for key, unit in named_by.items()}, "id model"
+        )
+        ids = {name: machine_id for name, machine_id, _ in found}
+        owners = {machine_id: (intern(name), model) for name, machine_id, model in found}
+        keys = {(ids[name], slot, side): unit for (name, slot, side), unit in named_by.items() if name in ids}
+        created = False
+
+        def may_create(key: tuple[int, str, str]) -> bool:
+            nonlocal created
+            allowed = self._allowances.spend(keys[key], self._limits.coils)
+            created |= allowed
+            return allowed
+
+        for machine_id, slot, side, *state in _COILS.ensure(
+            connection, list(keys), STATE_COLUMNS, may_create
+        ):
+            machine, model = owners[machine_id]
+            coil = Coil(self.rules.risky_for(model, slot), *state)
+            if coil.label is None:
+                coil.seen_at = -1.0
+            self._known[machine, intern(slot), intern(side)] = coil
+        return created

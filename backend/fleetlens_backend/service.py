@@ -1,0 +1,165 @@
+"""The backend: ingest, alerts and retention, for as long as it holds the lease."""
+
+import gc
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from fleetlens_backend.alerts.settings import AlertSettings
+from fleetlens_backend.alerts.worker import Alerter
+from fleetlens_backend.ingest.loop import SUBSCRIPTIONS, Loop
+from fleetlens_backend.metrics import Vitals, publishing
+from fleetlens_backend.records.retention import prune_some
+from fleetlens_backend.store.database import Database, DatabaseUnavailable
+from fleetlens_backend.store.lease import AlreadyServing, Lease, LeaseLost, serving
+from fleetlens_backend.store.tables.readings import server
+from fleetlens_broker.address import BrokerAddress
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.link import Link
+
+log = logging.getLogger(__name__)
+
+STANDBY_SECONDS = 0.5  # between tries for the lease
+RENEW_SECONDS = 1.0
+PRUNE_EVERY = 3600.0
+JOIN_SECONDS = 20.0
+
+
+class Backend:
+    def __init__(
+        self,
+        database: Database,
+        brokers: Sequence[BrokerAddress],
+        alerting: AlertSettings,
+        *,
+        keep_days: float | None = None,
+        metrics: tuple[str, int] | None = None,
+    ) -> None:
+        if keep_days is not None and not keep_days > 0:
+            raise FleetlensError("--keep-days must be more than 0; leave it out to keep everything")
+        self.vitals = Vitals(database)
+        self._database, self._brokers, self._alerting = database, brokers, alerting
+        self._keep_days, self._metrics = keep_days, metrics
+        self._has_been_ready = False
+
+    def run(
+        self,
+        stop: threading.Event,
+        on_ready: Callable[[], None] = lambda: None,
+        on_standby: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Serve until `stop`. Raises if a worker dies, or if another backend serves the same SQLite file.
+
+        `on_ready` is called once, on first subscribing; `on_standby` each time that it steps back.
+        """
+        with ExitStack() as stack:
+            if self._metrics:
+                stack.enter_context(publishing(self.vitals, *self._metrics))
+            stack.enter_context(_fewer_collections())
+            standing_by = False
+            while not stop.is_set():
+                try:
+                    with serving(self._database, expiring=True) as lease:
+                        standing_by = False
+                        self._serve(lease, stop, on_ready)
+                except AlreadyServing:
+                    if self._database.is_sqlite:
+                        raise
+                    self.vitals.database_error = None
+                    if not standing_by:
+                        standing_by = True
+                        on_standby()
+                except LeaseLost as error:
+                    log.warning("Stopped serving: %s", error)
+                except DatabaseUnavailable as error:
+                    if str(error) != self.vitals.database_error:
+                        log.warning("Waiting for the database: %s", error)
+                    self.vitals.database_error = str(error)
+                stop.wait(STANDBY_SECONDS)
+
+    def _serve(self, lease: Lease, stop: threading.Event, on_ready: Callable[[], None]) -> None:
+        with ExitStack() as stack:
+            crew = stack.enter_context(_Crew())
+            crew.start("lease", lambda halt: _renew(lease, halt))
+            with self._database.write() as connection:
+                connection.execute(server.update().values(holder=lease.holder, connected_at=None))
+            alerter = Alerter(self._database, self._alerting)
+            crew.start("alerts", alerter.run, alerter.wake)
+            if self._keep_days:
+                crew.start("retention", self._prune)
+            link = stack.enter_context(Link(self._brokers, SUBSCRIPTIONS, keepalive=10, longest_retry=2))
+            loop = Loop(self._database, link, lease.holder, self.vitals, alerter.wake)
+            self.vitals.serving = True
+            stack.callback(setattr, self.vitals, "serving", False)
+            while not (stop.is_set() or crew.halt.is_set()):
+                loop.turn()
+                if not self._has_been_ready:
+                    if link.refused:
+                        raise FleetlensError(f"cannot use the broker {link.error}: check --broker")
+                    if link.ready:
+                        self._has_been_ready = True
+                        on_ready()
+            if not crew.halt.is_set():
+                loop.sign_off()
+
+    def _prune(self, halt: threading.Event) -> None:
+        assert self._keep_days
+        rest = 0.0
+        while not halt.wait(rest):
+            rest = 60.0
+            with suppress(DatabaseUnavailable):  # ingest reports it
+                rest = 0.05 if prune_some(self._database, self._keep_days) else PRUNE_EVERY
+
+
+def _renew(lease: Lease, halt: threading.Event) -> None:
+    while not halt.wait(RENEW_SECONDS):
+        lease.renew()
+
+
+class _Crew:
+    """Worker threads. When one ends, all are halted, and its exception is raised in their owner."""
+
+    def __init__(self) -> None:
+        self.halt = threading.Event()
+        self._workers: list[tuple[threading.Thread, Callable[[], None]]] = []
+        self._failures: list[BaseException] = []
+
+    def start(
+        self, name: str, work: Callable[[threading.Event], None], wake: Callable[[], None] = lambda: None
+    ) -> None:
+        def guarded() -> None:
+            try:
+                work(self.halt)
+            except BaseException as error:
+                self._failures.append(error)
+            finally:
+                self.halt.set()
+
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        self._workers.append((thread, wake))
+        thread.start()
+
+    def __enter__(self) -> "_Crew":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.halt.set()
+        for thread, wake in self._workers:
+            wake()
+            thread.join(JOIN_SECONDS)
+            if thread.is_alive():
+                raise RuntimeError(f"the {thread.name} thread would not stop")
+        if self._failures:
+            raise self._failures[0]
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Ingest makes a tuple for each reading and no cycles, so frequent garbage collection only slows it."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
