@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 from fleetlens_backend.alerts import channels
 from fleetlens_backend.alerts.letters import record_health
 from fleetlens_backend.alerts.quiet import QuietHours
-from fleetlens_backend.alerts.recipients import LOG, Address, Directory, set_addresses
+from fleetlens_backend.alerts.recipients import CATCH_ALL, LOG, Address, Directory, set_addresses
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables import alerts as tables
 from fleetlens_backend.times import zone_named
@@ -74,16 +74,23 @@ def remove_technician(database: Database, name: str) -> None:
         connection.execute(tables.technicians.delete().filter_by(id=technician_id))
 
 
-def send_test(database: Database, target: str | None = None) -> list[Trial]:
-    """Send a message now to a technician, to an address, or with None to every stored address."""
+def send_test(
+    database: Database, target: str | None = None, notify: Sequence[str] | None = None
+) -> list[Trial]:
+    """Send a message now to a technician, to an address, or with None to every address.
+
+    `notify` stands in for the catch-all addresses that the server last started with.
+    """
     if target and "://" in target:
-        channels.check_address(target)
-        return [Trial("This address", channels.channel_name(target), channels.send(target, _TEST))]
+        return [_try(database, _unsaved(target, "This address"))]
     with database.read() as connection:
         chosen = [each for each in Directory(connection).by_id.values() if each is not LOG]
         if target:
             name = Roster(connection).named(target).name
             chosen = [each for each in chosen if each.recipient == name]
+    if notify and not target:
+        chosen = [each for each in chosen if each.recipient != CATCH_ALL or each.url in notify]
+        chosen += [_unsaved(url, CATCH_ALL) for url in notify if all(url != each.url for each in chosen)]
     if not chosen:
         whose = f"{target} has" if target else "there is"
         raise FleetlensError(
@@ -149,6 +156,11 @@ class Roster:
         if urls is not None:
             set_addresses(self._connection, technician_id, urls, time.time())
         return self.as_saved(name, columns, urls)
+
+
+def _unsaved(url: str, recipient: str) -> Address:
+    channels.check_address(url)
+    return Address(-1, recipient, channels.channel_name(url), url)
 
 
 def _try(database: Database, address: Address) -> Trial:

@@ -1,0 +1,127 @@
+"""`fleetlens machine`, `site` and `line`."""
+
+import time
+
+from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.printing import print_table
+
+
+def list_machines(*, site: str | None = None, route: str | None = None, store: Store = DEFAULT_STORE) -> None:
+    """List the machines.
+
+    Parameters
+    ----------
+    site
+        Only those at this site.
+    route
+        Only those on this route.
+    """
+    from fleetlens_backend import machines
+    from fleetlens_backend.times import age_words
+
+    rows = (
+        (
+            *(each.name, each.site, each.route, each.model, each.coils),
+            each.service_until and f"{age_words(each.service_until - time.time())} left",
+        )
+        for each in machines.list_machines(store.open(), site=site, route=route)
+    )
+    header = ("Machine", "Site", "Route", "Model", "Coils", "Service mode")
+    print_table(header, rows, "No machines found. Add a list with `fleetlens import machines FILE`.")
+
+
+def set_machine(
+    name: str,
+    *,
+    site: str | None = None,
+    route: str | None = None,
+    model: str | None = None,
+    new: bool = False,
+    store: Store = DEFAULT_STORE,
+) -> None:
+    """Change a machine. An option left out stays as it is; an empty one is cleared.
+
+    Parameters
+    ----------
+    name
+        The machine.
+    site
+        Where it stands.
+    route
+        The route that looks after it.
+    model
+        Its make, which risk rules can name.
+    new
+        Add the machine if there is none of this name.
+    """
+    from fleetlens_backend.machines import update_machine
+
+    update_machine(store.open(), name, site=site, route=route, model=model, create=new)
+    print(f"Saved {name}.")
+
+
+def service(name: str, *, minutes: float = 60, end: bool = False, store: Store = DEFAULT_STORE) -> None:
+    """Hold a machine's alerts while someone works on it. What is still wrong afterwards is then sent.
+
+    Parameters
+    ----------
+    name
+        The machine.
+    minutes
+        For how long.
+    end
+        End service mode now.
+    """
+    from fleetlens_backend.machines import set_service
+
+    if set_service(store.open(), name, None if end else minutes):
+        print(f"{name} is in service mode for {minutes:g} minutes.")
+    else:
+        print(f"{name} is out of service mode.")
+
+
+def list_sites(*, store: Store = DEFAULT_STORE) -> None:
+    """List the sites and their time zones."""
+    from fleetlens_backend import machines
+
+    rows = ((name, zone or "the server's") for name, zone in machines.list_sites(store.open()).items())
+    print_table(("Site", "Time zone"), rows, "No machine or line has a site yet.")
+
+
+def set_timezone(site: str, zone: str, /, *, store: Store = DEFAULT_STORE) -> None:
+    """Set the time zone that a site's days follow.
+
+    Parameters
+    ----------
+    site
+        The site.
+    zone
+        Such as Asia/Manila. Empty for the server's.
+    """
+    from fleetlens_backend.machines import set_site_timezone
+
+    set_site_timezone(store.open(), site, zone)
+    print(f"{site} keeps the time of {zone or 'the server'}.")
+
+
+def list_lines(*, store: Store = DEFAULT_STORE) -> None:
+    """List the lines and their sites."""
+    from fleetlens_backend import machines
+
+    print_table(("Line", "Site"), machines.list_lines(store.open()).items(), "There are no lines yet.")
+
+
+def set_line(name: str, *, site: str, store: Store = DEFAULT_STORE) -> None:
+    """Say where a line is, adding the line if it is new.
+
+    Parameters
+    ----------
+    name
+        The line.
+    site
+        Its site, whose time zone its days follow. Empty for none.
+    """
+    from fleetlens_backend.machines import set_line_site
+
+    set_line_site(store.open(), name, site)
+    print(f"Saved {name}.")

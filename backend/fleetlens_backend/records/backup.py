@@ -1,0 +1,176 @@
+"""Backups: one zip file with the records as a SQLite database, the broker's secrets and the settings.
+
+Records from PostgreSQL take the same form, so any backup can be restored to either database.
+"""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL
+
+from fleetlens_backend.records.copying import Progress, copy_rows, is_empty
+from fleetlens_backend.store.database import SQLITE_FILE, Database
+from fleetlens_backend.store.engines import parse_url
+from fleetlens_backend.store.lease import AlreadyServing, serving
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.files import write_atomically
+from fleetlens_broker.hosting.accounts import Accounts
+
+FORMAT = 1
+SETTINGS_FILE = "fleetlens.toml"
+
+_MANIFEST, _AUTHORITY = "backup.json", "broker/authority.pem"
+# Without these, every unit would have to be enrolled again.
+_SECRETS = (
+    _AUTHORITY,
+    *(f"broker/{name}" for name in ("authority.key", "passwords", "backend.password", "advertised.json")),
+)
+
+
+@dataclass(frozen=True)
+class Restored:
+    kept: Path | None  # the folder that holds what was replaced
+    notes: list[str]
+
+
+def backup(database: Database, folder: Path, out: Path, progress: Progress = lambda _: None) -> None:
+    """Write a backup that only its owner can read. The server may be running."""
+    if out.exists():
+        raise FleetlensError(f"{out} already exists: name a new file")
+    if not out.parent.is_dir():
+        raise FleetlensError(f"there is no folder {out.parent}")
+    with _scratch(out.parent) as scratch:
+        _snapshot(database, scratch, progress)
+        draft = scratch / "backup.zip"
+        draft.touch(mode=0o600)
+        with draft.open("wb") as file:
+            with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+                archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "made_at": time.time()}))
+                archive.write(scratch / SQLITE_FILE, SQLITE_FILE)
+                for name in (*_SECRETS, SETTINGS_FILE):
+                    if (folder / name).is_file():
+                        archive.write(folder / name, name)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(out)
+
+
+def restore(
+    file: Path, folder: Path, url: str | None = None, progress: Progress = lambda _: None
+) -> Restored:
+    """Replace the records with a backup's, and keep the old ones. The database may be damaged or absent."""
+    target = parse_url(url or URL.create("sqlite", database=str(folder / SQLITE_FILE)))
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    kept = Path(tempfile.mkdtemp(prefix=time.strftime("before-restore-%Y%m%d-%H%M%S-"), dir=folder))
+    try:
+        if target.drivername == "sqlite":
+            small_files = _restore_sqlite(file, Path(str(target.database)), kept)
+        else:
+            small_files = _restore_postgres(file, target, kept, progress)
+        notes = [*_restore_secrets(small_files, folder, kept), *_restore_settings(small_files, folder)]
+    finally:
+        if not any(kept.iterdir()):
+            kept.rmdir()
+    return Restored(kept if kept.exists() else None, notes)
+
+
+def _restore_sqlite(file: Path, path: Path, kept: Path) -> dict[str, bytes]:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        # The lock that `serving` takes, which would first have to open the database.
+        lease = FileLock(f"{path}.serve-lock", mode=0o600).acquire(0.5)
+    except Timeout:
+        raise AlreadyServing(f"a Fleetlens server is running on {path}: stop it first") from None
+    with lease, _scratch(path.parent) as scratch:
+        small_files = _unpack(file, scratch)
+        Database.in_folder(scratch).close()  # refuses one from a later release, and upgrades an earlier one
+        for suffix in ("", "-wal", "-shm"):
+            if (old := Path(f"{path}{suffix}")).exists():
+                shutil.move(old, kept / f"{SQLITE_FILE}{suffix}")
+        (scratch / SQLITE_FILE).replace(path)
+    return small_files
+
+
+def _restore_postgres(file: Path, url: URL, kept: Path, progress: Progress) -> dict[str, bytes]:
+    with Database(url) as database, serving(database), _scratch(kept.parent) as scratch:
+        small_files = _unpack(file, scratch)
+        with Database.in_folder(scratch) as saved, saved.read() as source, database.write() as target:
+            if not is_empty(target):
+                backup(database, kept.parent, kept / "backup.zip", progress)
+            copy_rows(source, target, progress)
+    return small_files
+
+
+def _restore_secrets(saved: dict[str, bytes], folder: Path, kept: Path) -> Iterator[str]:
+    """Only into an installation without its own: older accounts would let revoked units back in."""
+    broker, authority = folder / "broker", folder / _AUTHORITY
+    if _AUTHORITY not in saved:
+        return
+    if Accounts(broker).units() or (authority.exists() and authority.read_bytes() == saved[_AUTHORITY]):
+        yield "The units' accounts and the certificate authority here were left as they are."
+        return
+    if broker.exists():
+        shutil.move(broker, kept)
+    broker.mkdir(mode=0o700)
+    for name in saved.keys() & _SECRETS:
+        write_atomically(folder / name, saved[name])
+    yield "The units' accounts and the certificate authority were restored."
+
+
+def _restore_settings(saved: dict[str, bytes], folder: Path) -> Iterator[str]:
+    path, content = folder / SETTINGS_FILE, saved.get(SETTINGS_FILE)
+    if content is None or (path.exists() and path.read_bytes() == content):
+        return
+    # Settings that name a database would lead the server away from the one just restored.
+    if path.exists() or re.search(rb"(?im)^\W*database\b", content):
+        path = path.with_suffix(".from-backup.toml")
+    write_atomically(path, content)
+    yield f"The backup's settings are in {path}."
+
+
+def _snapshot(database: Database, scratch: Path, progress: Progress) -> None:
+    if database.is_sqlite:
+        (scratch / SQLITE_FILE).touch(mode=0o600)
+        with database.explained(), database.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(scratch / SQLITE_FILE),))
+    else:
+        with Database.in_folder(scratch) as copy, copy.write() as target, database.read() as source:
+            copy_rows(source, target, progress)
+
+
+def _unpack(file: Path, scratch: Path) -> dict[str, bytes]:
+    """Put the database in `scratch`, and return the other files. Reading checks each one's checksum."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if json.loads(archive.read(_MANIFEST))["format"] > FORMAT:
+                raise FleetlensError(f"{file} was made by a newer Fleetlens: upgrade Fleetlens")
+            (scratch / SQLITE_FILE).touch(mode=0o600)
+            with archive.open(SQLITE_FILE) as source, (scratch / SQLITE_FILE).open("wb") as copy:
+                shutil.copyfileobj(source, copy, 2**20)
+                copy.flush()
+                os.fsync(copy.fileno())
+            return {
+                name: archive.read(name) for name in (*_SECRETS, SETTINGS_FILE) if name in archive.namelist()
+            }
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError) as error:
+        raise FleetlensError(
+            f"{file} is damaged, or is not a file from `fleetlens backup`; nothing was changed"
+        ) from error
+
+
+@contextmanager
+def _scratch(parent: Path) -> Iterator[Path]:
+    """A private folder on the disk where its files will end up."""
+    with tempfile.TemporaryDirectory(prefix=".fleetlens-", dir=parent) as folder:
+        yield Path(folder)
