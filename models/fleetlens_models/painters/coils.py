@@ -45,13 +45,13 @@ def _paint(seed: int, trays: Sequence[Sequence[Slot]], size: tuple[int, int], di
     finish = random_finish(rng, "steel")
     bright = finish.ball * np.float32(0.7 / finish.ball.mean())
     machine = Machine(
-        finish=replace(finish, ball=bright, mirror=0, patchiness=0.05, dimming=0.9),
+        finish=replace(finish, ball=bright, mirror=0, patchiness=0.05, dimming=0.9, top_light=0),
         gauge=0.045,
         pitch=0.7,
         distance=distance,
         vanishing=(size[0] / 2, size[1] * 0.4),
         spacing=_SPACING,
-        kinds=("bar", "box"),
+        kinds=("bar",),
         wall=0.11,
         tidy=True,
     )

@@ -16,7 +16,8 @@ from fleetlens_models.spiral.pyramid import STRIDE, USUAL_RADIUS
 
 _BAND, _BAND_OVERLAP = 512, 48  # rows: a large photo goes through in bands, to bound the memory
 _PATCH = 81  # the side of a second look, whose middle pixel is a cell
-_SECOND_LOOKS = ((18, 1), (21, -1), (24, 1), (27, -1))  # the radius shown, and -1 for mirrored
+_SECOND_LOOKS = ((20, 1), (25, -1))  # the radius shown, and -1 for mirrored
+_LEAST_SIZE = 0.42  # of one coil against another in the same picture
 _MOST_CANDIDATES = 600  # a full cabinet has under 100 coils
 
 Find = tuple[float, Circle]  # a score from 0 to 1, and a place
@@ -48,7 +49,7 @@ class CoilLocator:
                 or self._classifier.classify(crop_around(picture, circle)).reason != NO_COIL
             ):
                 found.append((score, circle))
-        return reading_order([circle for _, circle in _strongest_apart(found)])
+        return reading_order([circle for _, circle in _strongest_apart(_of_a_size(found))])
 
     def _propose(self, level: Picture, span: float, least: float) -> Iterator[Find]:
         for start in range(0, len(level), _BAND):
@@ -104,12 +105,27 @@ def _patch(levels: list[tuple[Picture, float]], circle: Circle, shown: float, mi
 
 
 def _strongest_apart(finds: list[Find]) -> list[Find]:
-    """Coils do not overlap, so of finds that do, only the best stands."""
+    """Coils do not overlap, so of like-sized finds that do, only the best stands."""
     kept: list[Find] = []
     for score, circle in sorted(finds, reverse=True):
-        if all(math.dist(circle[:2], other[:2]) > 0.7 * (circle.radius + other.radius) for _, other in kept):
+        if not any(_clash(circle, other) for _, other in kept):
             kept.append((score, circle))
     return kept
+
+
+def _clash(first: Circle, second: Circle) -> bool:
+    small, large = sorted((first.radius, second.radius))
+    return small > _LEAST_SIZE * large and math.dist(first[:2], second[:2]) < 0.7 * (small + large)
+
+
+def _of_a_size(finds: list[Find]) -> list[Find]:
+    """A machine's coils are much of a size. Far smaller rings are biscuits and badges on the packets."""
+    if not finds:
+        return []
+    radii = [circle.radius for _, circle in finds]
+    weights = [score**4 * circle.radius for score, circle in finds]
+    usual = np.quantile(radii, 0.5, weights=weights, method="inverted_cdf")
+    return [find for find in finds if _LEAST_SIZE < find[1].radius / usual < 1 / _LEAST_SIZE]
 
 
 def _mostly_inside(circle: Circle, picture: Picture) -> bool:

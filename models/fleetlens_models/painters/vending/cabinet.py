@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, tint
+from fleetlens_models.painters.vending.canvas import FAR, Canvas, between, clouds, tint
 from fleetlens_models.painters.vending.packets import Kind, draw_packet
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.painters.vending.wire import Finish, Helix, Metal, cast_shadow, draw_wire, random_finish
@@ -39,18 +39,20 @@ def random_machine(rng: Generator, middle: Circle) -> Machine:
     """Any machine, from a camera at arm's length or across the room."""
     metals: tuple[Metal, ...] = ("steel", "black", "white")
     loads: tuple[tuple[Kind | None, ...], ...] = (("bag",), ("bar",), ("box",), ("bar", "box", None))
-    kinds = loads[rng.choice(4, p=[0.34, 0.24, 0.2, 0.22])]
-    distance = between(rng, 3.5, 9) if rng.random() < 0.4 else between(rng, 9, 40)
+    kinds = loads[rng.choice(4, p=[0.3, 0.24, 0.28, 0.18])]
+    distance = between(rng, 3.5, 9) if rng.random() < 0.45 else between(rng, 9, 35)
     askew = rng.normal((0, -0.06), 0.17).clip(-0.42, 0.42) * distance * middle.radius
+    metal = metals[rng.choice(3, p=[0.65, 0.22, 0.13])]
+    dark_walls = rng.random() < (0.15 if metal == "black" else 0.55)
     return Machine(
-        finish=random_finish(rng, metals[rng.choice(3, p=[0.72, 0.15, 0.13])]),
+        finish=random_finish(rng, metal),
         gauge=between(rng, 0.026, 0.06),
-        pitch=between(rng, 0.35, 1.1),
+        pitch=between(rng, 0.38, 1.25),
         distance=distance,
         vanishing=(middle.x + float(askew[0]), middle.y + float(askew[1])),
         spacing=rng.uniform(2.9, 4) if kinds == ("bag",) else between(rng, 2.08, 2.9),
         kinds=kinds,
-        wall=between(rng, 0.02, 0.12) if rng.random() < 0.55 else between(rng, 0.12, 0.65),
+        wall=between(rng, 0.02, 0.12) if dark_walls else between(rng, 0.14, 0.6),
     )
 
 
@@ -66,6 +68,7 @@ def draw_cabinet(
         helices = [_helix(rng, machine, slot) for slot in tray]
         _draw_floor(canvas, rng, machine, helices)
         if not machine.tidy:
+            _roughen(canvas, rng)
             _draw_clutter(canvas, rng, tray[0].circle.radius, len(tray))
         for helix, own in zip(helices, rng.spawn(len(tray)), strict=True):
             if kind := machine.kinds[own.integers(len(machine.kinds))]:
@@ -114,6 +117,14 @@ def _draw_floor(canvas: Canvas, rng: Generator, machine: Machine, helices: Seque
             canvas.fill([*near, *(far + (near[::-1] - far) * shrink)], shade)
         for side in (left, right):
             canvas.box(side - 0.015 * radius, top, side + 0.015 * radius, bottom, edge)
+
+
+def _roughen(canvas: Canvas, rng: Generator) -> None:
+    """Dust and textured paint, on whatever is still bare."""
+    if rng.random() < 0.3:
+        grain = rng.standard_normal(canvas.depth.shape, np.float32) * rng.uniform(0.05, 0.25)
+        patches = (clouds(rng, canvas.width, canvas.height, 4) > 0) & (canvas.depth == FAR)
+        canvas.colour *= np.exp(grain * patches)[..., None]
 
 
 def _draw_clutter(canvas: Canvas, rng: Generator, radius: float, slots: int) -> None:

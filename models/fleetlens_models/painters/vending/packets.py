@@ -10,11 +10,12 @@ from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, st
 from fleetlens_models.painters.vending.prints import SIDE, Stock
 from fleetlens_models.painters.vending.wire import Helix
 from fleetlens_models.runtime import Floats
+from fleetlens_models.spiral.geometry import Circle
 
 Kind = Literal["bag", "bar", "box"]
 
 # In radii: the range of widths, and of heights.
-_SIZES = {"bag": ((2, 4), (2.6, 4.2)), "bar": ((0.7, 1.75), (2.2, 4.2)), "box": ((1, 2.3), (1.8, 3.6))}
+_SIZES = {"bag": ((2, 4), (2.6, 4.2)), "bar": ((0.7, 1.75), (2.2, 4.2)), "box": ((1, 3.2), (1.8, 3.6))}
 _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 
 
@@ -27,7 +28,7 @@ def draw_packet(
     if kind != "bag" and rng.random() < 0.7:  # a narrow packet shows a slice of the print, unsquashed
         printed = printed[:, len(printed) // 4 : len(printed) * 3 // 4]
     outline = _outline(rng, corners, {"bag": 0.07, "bar": 0.025, "box": 0}[kind] * helix.circle.radius)
-    crumpling = rng.uniform(0, 0.15) if kind == "box" else rng.uniform(0.15, 0.6)
+    crumpling = between(rng, 0.01, 0.15) if kind == "box" else rng.uniform(0.15, 0.6)
     gloss = between(rng, 0.15, 1.5) * (rng.random() < (0.25 if kind == "box" else 0.85))
     next_shift = rng.normal(0, 0.1, 2) * helix.circle.radius
     has_next, folded = rng.random() < 0.5, kind == "bag" and rng.random() < 0.4
@@ -58,9 +59,28 @@ def draw_packet(
     np.copyto(canvas.depth[window], surface, where=cover > 0.5)
 
 
+def draw_badge(canvas: Canvas, rng: Generator, stock: Stock, circle: Circle) -> None:
+    """Something round that is no coil: a biscuit, a lid, a printed seal or a letter O."""
+    size, angles = (canvas.width, canvas.height), np.linspace(0, 2 * np.pi, 48)
+    ring = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.normal(1, 0.07, 2) * circle.radius
+    if rng.random() < 0.3:
+        ring *= rng.normal(1, 0.03, (len(ring), 1))
+    outline, kind = ring + circle[:2], rng.random()
+    ink = rng.random(3) if rng.random() < 0.6 else np.full(3, rng.choice([0.08, 0.95]))
+    if kind < 0.2:
+        canvas.blend(ink, stencil(canvas.depth.shape, outline, rng.uniform(0.2, 0.5) * circle.radius))
+        return
+    face = cv2.resize(stock.print(rng), size) / np.float32(255)
+    plain = rng.uniform(0.3, 1) * (kind < 0.7)
+    canvas.blend(face * (1 - plain) + plain * rng.random(3, np.float32), stencil(canvas.depth.shape, outline))
+    for shrink in (1, 0.8, 0.55)[: rng.choice([0, 1, 1, 3])]:
+        rim = stencil(canvas.depth.shape, ring * shrink + circle[:2], rng.uniform(0.03, 0.15) * circle.radius)
+        canvas.blend(ink, rim)
+
+
 def _turns_deep(rng: Generator, helix: Helix, kind: Kind) -> float:
     """How much wire lies before the packet."""
-    anywhere, aside, choice = rng.uniform(0.6, 1.7), rng.uniform(-0.2, 0.06), rng.random()
+    anywhere, aside, choice = rng.uniform(0.55, 1.5), rng.uniform(-0.2, 0.06), rng.random()
     if choice < (0.7 if kind == "box" else 0.2):
         return anywhere
     # A packet stands on the floor, so the wire passes from its front to its back near 6 o'clock.
@@ -70,12 +90,12 @@ def _turns_deep(rng: Generator, helix: Helix, kind: Kind) -> float:
 
 def _corners(rng: Generator, helix: Helix, kind: Kind) -> Floats:
     widths, heights = _SIZES[kind]
-    width, height = rng.uniform(*widths), rng.uniform(*heights)
+    width, height = between(rng, *widths), rng.uniform(*heights)
     corners = (_SQUARE - (0.5, 1)) * (width, height) + rng.normal(0, 0.03 if kind == "box" else 0.08, (4, 2))
     lean = rng.normal(0, 0.05 if kind == "box" else 0.13)
     corners = corners @ [[np.cos(lean), np.sin(lean)], [-np.sin(lean), np.cos(lean)]]
     shift = rng.uniform(-1, 1) * (0.15 + 0.4 * abs(width - 2))
-    foot = rng.uniform(0.65, 1.2) if kind == "bag" else rng.uniform(0.75, 1.08)
+    foot = rng.uniform(0.65, 1.2) if kind == "bag" else rng.uniform(0.8, 1.12)
     x, y, radius = helix.circle
     return _recede(helix, (corners + np.array([shift, foot])) * radius + (x, y), 0.7)
 

@@ -54,6 +54,8 @@ class Finish:
     patchiness: float
     dimming: float  # for each turn of depth
     contact_shade: float  # the depth over which it darkens before it meets a packet
+    sparkle: float  # the chance that its cut end catches the light
+    top_light: float  # how much brighter its upper arc is
 
 
 def random_finish(rng: Generator, metal: Metal) -> Finish:
@@ -62,20 +64,22 @@ def random_finish(rng: Generator, metal: Metal) -> Finish:
     lit = np.clip(facing + x * rng.normal(0, 0.35) - y * rng.normal(0.35, 0.35), 0, 1.4)
     if metal == "steel":
         room = np.exp(clouds(rng, _BALL, _BALL, int(rng.integers(3, 8))) * rng.uniform(0.1, 0.6))
-        ball = between(rng, 0.13, 0.75) * room * (0.12 + lit) ** rng.uniform(0.3, 1.5)
+        ball = between(rng, 0.11, 0.8) * room * (0.12 + lit) ** rng.uniform(0.3, 1.5)
     else:
-        level = rng.uniform(0.04, 0.2) if metal == "black" else rng.uniform(0.55, 1)
+        level = rng.uniform(0.06, 0.25) if metal == "black" else rng.uniform(0.55, 1)
         ball = level * (0.4 + 0.6 * lit)
     for _ in range(rng.integers(1, 4)):
         across, down = x - rng.normal(0, 0.3), y - rng.normal(-0.25, 0.35)
         lamp = np.exp(-((across / between(rng, 0.15, 0.9)) ** 2) - (down / between(rng, 0.12, 0.4)) ** 2)
-        ball += lamp * (rng.uniform(0.1, 0.9) if metal == "steel" else between(rng, 0.02, 0.3))
+        ball += lamp * (rng.uniform(0.1, 0.9) if metal == "steel" else between(rng, 0.01, 0.25))
     return Finish(
         ball=(ball[..., None] * tint(rng, 0.04)).astype(np.float32).reshape(-1, 3),
         mirror=rng.uniform(0, 0.75) if metal == "steel" else 0,
         patchiness=rng.uniform(0.05, 0.45) if metal == "steel" else rng.uniform(0, 0.12),
-        dimming=between(rng, 0.1, 1.3) if metal == "steel" else between(rng, 0.04, 0.6),
-        contact_shade=between(rng, 0.01, 0.25),
+        dimming=between(rng, 0.06, 1.3) if metal == "steel" else between(rng, 0.015, 0.5),
+        contact_shade=between(rng, 0.02, 0.3) if rng.random() < 0.6 else 0.001,
+        sparkle=0.55 if metal == "steel" else 0.12,
+        top_light=rng.normal(0.3, 0.35) if metal == "steel" else rng.normal(0.1, 0.1),
     )
 
 
@@ -101,12 +105,13 @@ def draw_wire(canvas: Canvas, rng: Generator, helix: Helix, finish: Finish) -> N
     flecks = np.where(rng.random(509) < 0.03 * finish.patchiness, 2, 1) * rng.normal(
         1, 0.25 * finish.patchiness, 509
     )
+    glint, dull = between(rng, 0.12, 1.2), rng.choice([0, 0, -0.5])
     cut = _Cut(
         roundness=rng.uniform(0.1, 1),
-        glint=rng.choice([0, -0.5, between(rng, 0.15, 1.2)], p=[0.4, 0.1, 0.5]),
+        glint=glint if rng.random() < finish.sparkle else dull,
         glint_across=rng.uniform(-0.5, 0.5),
     )
-    glow = rng.uniform(0, 1.2) * (rng.random() < 0.35)
+    glow = rng.uniform(0, 1.2) * (rng.random() < 0.55 * finish.sparkle)
     knots_per_turn = rng.uniform(4, 12)
     step = _STEP / (2 * np.pi * helix.circle.radius * (1 + abs(helix.hook)))
     along = np.arange(-0.015, helix.turns, step, dtype=np.float32)
@@ -114,6 +119,7 @@ def draw_wire(canvas: Canvas, rng: Generator, helix: Helix, finish: Finish) -> N
     light *= np.interp(along * 150 % 508, np.arange(509), flecks) * (1 + glow * np.exp(-14 * along))
     light *= np.exp(-finish.dimming * along ** np.float32(2) / (0.5 + along))
     x, y = helix.points(along)
+    light *= np.exp(finish.top_light * (helix.circle.y - y) / helix.circle.radius)
     ahead_x, ahead_y = np.gradient(x), np.gradient(y)
     length = np.hypot(ahead_x, ahead_y) + 1e-9
     half = helix.gauge * helix.circle.radius * helix.scale(along)

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from fleetlens_models.painters.vending import camera
 from fleetlens_models.painters.vending.cabinet import Slot, draw_cabinet, random_machine
 from fleetlens_models.painters.vending.canvas import Canvas, between
+from fleetlens_models.painters.vending.packets import draw_badge
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats
@@ -32,8 +33,10 @@ def paint_cabinets(seeds: range, stock: Stock) -> list[Cabinet]:
 
 def _paint(rng: Generator, stock: Stock) -> Cabinet:
     canvas, trays = Canvas(_WIDTH, _HEIGHT), []
-    if rng.random() < 0.12:
+    if rng.random() < 0.25:
         paint_something_else(canvas, rng, stock)
+        for _ in range(rng.integers(14)):
+            draw_badge(canvas, rng, stock, Circle(*rng.random(2) * (_WIDTH, _HEIGHT), between(rng, 20, 45)))
     else:
         machine = random_machine(rng, Circle(_WIDTH / 2, _HEIGHT / 2, _RADIUS))
         machine = replace(machine, distance=machine.distance + 5)  # far enough back to see several
