@@ -13,6 +13,7 @@ from rich.progress import track
 from fleetlens_models.painters.vending import camera
 from fleetlens_models.painters.vending.cabinet import Slot, draw_cabinet, random_machine
 from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, stencil
+from fleetlens_models.painters.vending.packets import draw_badge
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.runtime import Floats
 from fleetlens_models.spiral.geometry import Circle
@@ -57,6 +58,8 @@ def _paint(rng: Generator, stock: Stock, tip: float, verdict: str) -> Canvas:
     else:
         _paint_slot(canvas, rng, stock, None if verdict == "No coil" else tip)
     x, y, radius = MIDDLE
+    if verdict == "No coil" and rng.random() < 0.25:
+        draw_badge(canvas, rng, stock, Circle(x, y, radius * rng.uniform(0.85, 1.1)))
     at_tip = (x + radius * np.sin(np.radians(tip)), y - radius * np.cos(np.radians(tip)))
     if verdict == "Hand":
         camera.reach_in(canvas, rng, at_tip, radius)

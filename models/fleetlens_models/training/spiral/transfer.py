@@ -13,13 +13,14 @@ import numpy as np
 from fleetlens_broker.vocabulary import UNSURE, degrees_apart
 from fleetlens_models.pictures import Picture, find_pictures, read_picture
 from fleetlens_models.spiral.classifier import CoilClassifier
-from fleetlens_models.spiral.geometry import Circle
+from fleetlens_models.spiral.geometry import REACH, Circle
 from fleetlens_models.spiral.locator import CoilLocator
 from fleetlens_models.training.dataset import DatasetError, read_examples
 
 Row = tuple[str, str]  # what was measured, and the figure
 
 NEAR_DEGREES = 25
+FAULTS = ("a hand", "glare", "blur", "darkness")
 
 _NEEDED = ("spiral/study", "spiral/varied", "spiral/trays/coils.json", "spiral-photo/coils.csv")
 
@@ -43,6 +44,10 @@ def score_classifier(classifier: CoilClassifier, data: Path) -> Iterator[Row]:
     for name, pictures in {**photos, "blank and noise": _blank_and_noise()}.items():
         declined = [classifier.classify(picture).label == UNSURE for picture in pictures]
         yield f"No coil ({name}): Unsure", _share(declined)
+    examples = [(read_picture(e.path), e.tip_degrees or 0) for e in read_examples(data / "spiral" / "varied")]
+    for fault in FAULTS:
+        declined = [classifier.classify(spoil(crop, tip, fault)).label == UNSURE for crop, tip in examples]
+        yield f"Rendered varied, with {fault}: Unsure", _share(declined)
 
 
 def score_locator(locator: CoilLocator, data: Path) -> Iterator[Row]:
@@ -64,6 +69,21 @@ def score_locator(locator: CoilLocator, data: Path) -> Iterator[Row]:
 def same_coil(truth: Circle, found: Circle) -> bool:
     """The centre and the radius are each right to a quarter of the radius."""
     return max(math.dist(truth[:2], found[:2]), abs(truth.radius - found.radius)) <= truth.radius / 4
+
+
+def spoil(crop: Picture, tip_degrees: float, fault: str) -> Picture:
+    """The crop with its tip made unreadable, by other means than the training painter's."""
+    middle, radius = np.array(crop.shape[1::-1]) / 2, len(crop) / 2 / REACH
+    if fault == "blur":
+        return cv2.blur(crop, (round(radius / 3),) * 2)
+    if fault == "darkness":
+        return crop // 20
+    outward = radius * np.array([np.sin(np.radians(tip_degrees)), -np.cos(np.radians(tip_degrees))])
+    start, end = ((middle + reach * outward).astype(int).tolist() for reach in (0.8, 2))
+    if fault == "a hand":
+        return cv2.line(crop.copy(), start, end, (125, 155, 205), round(radius), cv2.LINE_AA)
+    spot = cv2.circle(np.zeros_like(crop), start, round(0.9 * radius), (255, 255, 255), -1)
+    return cv2.add(crop, cv2.GaussianBlur(spot, (0, 0), radius / 6))
 
 
 def _real_coils(folder: Path) -> list[dict[str, str]]:
