@@ -1,0 +1,160 @@
+"""How each unit is doing, in the words that operators see."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+from sqlalchemy import Row, select
+
+from fleetlens_backend.store.database import Database, announce_change
+from fleetlens_backend.store.tables.learning import model_files
+from fleetlens_backend.store.tables.readings import rejections
+from fleetlens_backend.store.tables.units import troubles, unit_settings, units
+from fleetlens_backend.units.plans import natural
+from fleetlens_backend.units.roster import CLONE_DETAIL, REVOKING_SECONDS
+from fleetlens_backend.units.wishes import Wishes
+from fleetlens_broker.readings import NOT_TEXT
+from fleetlens_broker.status import Heartbeat, task_of
+from fleetlens_broker.vocabulary import UnitKind
+
+Health = Literal["up", "degraded", "silent", "asleep"]
+
+READINGS_ONLY_PATIENCE = 3600.0  # a device with no heartbeat shows life by its readings alone
+
+_heartbeat = msgspec.json.Decoder(Heartbeat)
+
+
+@dataclass(frozen=True)
+class UnitState:
+    """All after `last_reading_at` is from the latest heartbeat, so empty for a device that sends none."""
+
+    name: str
+    health: Health
+    last_reading_at: float | None
+    kind: UnitKind | None = None
+    problems: tuple[str, ...] = ()
+    link: str | None = None  # up, lost or stopped
+    machine: str | None = None
+    route: str | None = None
+    line: str | None = None
+    heard_at: float | None = None
+    synced_until: float | None = None
+    camera_fault: str | None = None
+    lcd_fault: str | None = None
+    lcd: tuple[str, ...] = ()
+    backlog: int = 0
+    set_aside: int = 0
+    celsius: float | None = None
+    free_bytes: int | None = None
+    software: str | None = None
+    model: str | None = None
+    wanted_model: str | None = None  # None for the one that it was installed with
+    up_to_date: bool = True
+    refusal: str | None = None  # why it will not run the wanted model
+
+
+@dataclass(frozen=True)
+class Rejected:
+    at: float
+    seq: int | None  # None for a whole message, or a limit
+    reason: str
+
+
+def list_units(database: Database, now: float | None = None, *, name: str | None = None) -> list[UnitState]:
+    """Every unit that is not retired, or only the one with this name."""
+    now = time.time() if now is None else now
+    returned = units.c.last_reading_at > units.c.retired_at + REVOKING_SECONDS
+    query = select(units).where(units.c.retired_at.is_(None) | returned)
+    with database.read() as connection:
+        wishes = Wishes.load(connection, now)
+        published = set(connection.scalars(select(model_files.c.sha256)))
+        cloned = set(connection.scalars(select(troubles.c.unit_id).filter_by(kind="clone", cleared_at=None)))
+        rows = connection.execute(query if name is None else query.where(units.c.name == name)).all()
+    states = [_state(row, wishes, published, row.id in cloned, now) for row in rows]
+    return sorted(states, key=lambda state: natural(state.name))
+
+
+def rejections_of(database: Database, unit: str, limit: int = 50) -> list[Rejected]:
+    """What the server refused from a unit, newest first."""
+    query = select(*rejections.c["at", "seq", "reason"]).join(units).where(units.c.name == unit)
+    with database.read() as connection:
+        return [
+            Rejected(*row) for row in connection.execute(query.order_by(rejections.c.id.desc()).limit(limit))
+        ]
+
+
+def retire(database: Database, unit: str) -> bool:
+    """Stop listing a unit and waiting for it; its readings stay. False if it was never heard of."""
+    now = time.time()
+    with database.write() as connection:
+        connection.execute(
+            unit_settings.delete().where(unit_settings.c.unit == unit, unit_settings.c.unit != "")
+        )
+        # With no machine or line, nothing counts on it to watch coils or to finish a lot.
+        emptied = dict.fromkeys(["silent_at", "machine_id", "line_id", "camera_fault", "heartbeat"])
+        retiring = (
+            units.update()
+            .filter_by(name=unit)
+            .values(retired_at=now, link="stopped", degraded=False, **emptied)
+        )
+        if (unit_id := connection.scalar(retiring.returning(units.c.id))) is None:
+            return False
+        connection.execute(
+            troubles.update().filter_by(unit_id=unit_id, cleared_at=None).values(cleared_at=now)
+        )
+        announce_change(connection)
+    return True
+
+
+def _state(row: Row[Any], wishes: Wishes, published: set[str], cloned: bool, now: float) -> UnitState:
+    if row.heartbeat is None:
+        lately = now - (row.last_reading_at or 0) < READINGS_ONLY_PATIENCE
+        return UnitState(row.name, "up" if lately else "asleep", row.last_reading_at)
+    beat = _heartbeat.decode(row.heartbeat)
+    wanted, running = wishes.model_for(row.name, task_of(beat.kind)), beat.model
+    refusal = None
+    if wanted and running and running.refused == wanted.file.sha256:
+        refusal = NOT_TEXT.sub(" ", running.refusal or "it gave no reason")
+    problems = (
+        beat.camera_fault and f"Camera: {beat.camera_fault}",
+        beat.lcd_fault and f"LCD: {beat.lcd_fault}",
+        wanted and refusal and f"Refused {wanted.name}: {refusal}",
+        CLONE_DETAIL if cloned else None,
+        *beat.warnings,
+    )
+    sha256 = running and running.sha256
+    return UnitState(
+        row.name,
+        _health(row, any(problems), now),
+        row.last_reading_at,
+        kind=beat.kind,
+        problems=tuple(filter(None, problems)),
+        link=row.link,
+        machine=beat.machine,
+        route=wishes.tuning_for(row.name).route or beat.route,
+        line=beat.line,
+        heard_at=row.heard_at,
+        synced_until=row.synced_until,
+        camera_fault=beat.camera_fault,
+        lcd_fault=beat.lcd_fault,
+        lcd=tuple(beat.lcd),
+        backlog=beat.backlog,
+        set_aside=beat.set_aside,
+        celsius=beat.celsius,
+        free_bytes=beat.free_bytes,
+        software=beat.software,
+        model=row.model,
+        wanted_model=wanted.name if wanted else None,
+        up_to_date=sha256 == wanted.file.sha256 if wanted else sha256 not in published,
+        refusal=refusal,
+    )
+
+
+def _health(row: Row[Any], has_problems: bool, now: float) -> Health:
+    if row.link == "up" and now <= row.silent_at:
+        return "degraded" if has_problems else "up"
+    # Handhelds are pocketed and lines shut down for the night; only a mounted unit must always be there.
+    if row.kind == "handheld" or (row.link == "stopped" and (row.kind == "line" or now <= row.silent_at)):
+        return "asleep"
+    return "silent"

@@ -1,0 +1,110 @@
+"""Writing each unit's settings file: its machines, their coils and the rules that judge them."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple, cast
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from fleetlens_backend.rules import Rules
+from fleetlens_backend.store.tables.coils import coils
+from fleetlens_backend.store.tables.fleet import machines
+from fleetlens_backend.units.wishes import Tuning
+from fleetlens_broker.status import CoilPlan, FleetSettings, MachinePlan
+from fleetlens_broker.transfer import FileRef
+from fleetlens_broker.vocabulary import Placement, Side
+
+_BETWEEN_COILS = "\x1e\x1f"
+
+
+class Scope(NamedTuple):
+    """All that a settings file depends on, so that units with the same scope share one."""
+
+    machine_id: int | None
+    route: str | None
+    tuning: Tuning
+
+
+class SettingsFile(NamedTuple):
+    ref: FileRef
+    content: bytes
+
+
+class Planner:
+    """Settings files for one revision of the fleet."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.files: dict[Scope, SettingsFile] = {}
+        self._rules = Rules.load(connection)
+        self._layouts: dict[tuple[str | None, str | None], list[CoilPlan]] = {}
+        self._route_names: list[str] | None = None
+
+    def prepare(self, connection: Connection, scopes: Iterable[Scope]) -> int:
+        """Add the missing ones to `files`. Returns how many machines that took."""
+        missing = set(scopes).difference(self.files)
+        machine_ids = {scope.machine_id for scope in missing if scope.machine_id}
+        routes = self._spellings(connection, {scope.route.casefold() for scope in missing if scope.route})
+        plans: dict[int | str | None, list[MachinePlan]] = defaultdict(list)
+        if machine_ids:
+            for machine_id, plan in self._plans(connection, machines.c.id, machine_ids):
+                plans[machine_id].append(plan)
+        if routes:
+            for route, plan in self._plans(connection, machines.c.route, routes):
+                plans[route.casefold()].append(plan)
+        for scope in missing:
+            own = plans[scope.route.casefold() if scope.route else scope.machine_id]
+            self.files[scope] = self._write(sorted(own, key=lambda plan: natural(plan.name)), scope.tuning)
+        return sum(map(len, plans.values()))
+
+    def _spellings(self, connection: Connection, routes: Collection[str]) -> list[str]:
+        """A route is typed once at enrolment and again in the machine list, so letter case is forgiven."""
+        if routes and self._route_names is None:
+            self._route_names = list(filter(None, connection.scalars(select(machines.c.route).distinct())))
+        return [name for name in self._route_names or () if name.casefold() in routes]
+
+    def _plans(
+        self, connection: Connection, key: ColumnElement[Any], values: Collection[Any]
+    ) -> list[tuple[Any, MachinePlan]]:
+        # One row a machine and not one a coil: machines share a few layouts, so each is parsed once.
+        layout = (
+            select(func.aggregate_strings(coils.c.side + " " + coils.c.slot, _BETWEEN_COILS))
+            .where(coils.c.machine_id == machines.c.id)
+            .scalar_subquery()
+        )
+        query = select(key, machines.c.name, machines.c.site, machines.c.model, layout).where(key.in_(values))
+        return [
+            (value, MachinePlan(name, self._risky(model, ""), self._coils(model, listed), site))
+            for value, name, site, model, listed in connection.execute(query)
+        ]
+
+    def _coils(self, model: str | None, layout: str | None) -> list[CoilPlan]:
+        if (model, layout) not in self._layouts:
+            usual, plans = self._risky(model, ""), []
+            for coil in layout.split(_BETWEEN_COILS) if layout else ():
+                side, _, slot = coil.partition(" ")
+                risky = self._risky(model, slot)
+                plans.append(CoilPlan(slot, cast(Side, side), None if risky == usual else risky))
+            self._layouts[model, layout] = sorted(plans, key=lambda plan: (natural(plan.slot), plan.side))
+        return self._layouts[model, layout]
+
+    def _risky(self, model: str | None, slot: str) -> list[Placement]:
+        return cast(list[Placement], sorted(self._rules.risky_for(model, slot)))
+
+    def _write(self, plans: Sequence[MachinePlan], tuning: Tuning) -> SettingsFile:
+        settings = FleetSettings(
+            risky=self._risky(None, ""),
+            machines=list(plans),
+            heartbeat_seconds=tuning.heartbeat_seconds,
+            confirm_minutes=tuning.confirm_minutes,
+            picture_megabytes_a_day=tuning.picture_megabytes_a_day,
+        )
+        content = msgspec.json.encode(settings)
+        return SettingsFile(FileRef(hashlib.sha256(content).hexdigest(), len(content)), content)
+
+
+def natural(name: str) -> tuple[str, str]:
+    """A sort key that puts A2 before A10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name
