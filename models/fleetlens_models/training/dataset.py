@@ -2,11 +2,13 @@
 
 import csv
 import logging
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import charset_normalizer
 
@@ -89,6 +91,22 @@ def folds_by_group(examples: Sequence[Example], count: int) -> list[tuple[list[E
     ]
 
 
+def hold_out(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """About four fifths to train on and a fifth to judge by, leaving every label in training if it can."""
+    groups = len({example.group for example in examples})
+    if groups < 2:
+        raise DatasetError(
+            f"all the pictures show one subject ({examples[0].group}), so none can be held out:"
+            " add pictures of another, or train with --use-all"
+        )
+
+    def unfitness(fold: tuple[list[Example], list[Example]]) -> tuple[int, float]:
+        train, held_out = fold
+        return -len({example.label for example in train}), abs(len(held_out) - len(examples) / 5)
+
+    return min(folds_by_group(examples, min(groups, 5)), key=unfitness)
+
+
 def _read_class_folders(root: Path, paths: Sequence[Path]) -> list[Example]:
     labels: dict[Path, str] = {}
     groups: dict[Path, str] = {}
@@ -140,8 +158,11 @@ def _read_sheet(sheet: Path) -> list[Example]:
     rows: dict[Path, tuple[str, str, float | None]] = {}
     for line, row in _rows_of(sheet):
         place = f"{sheet}, line {line}"
-        path = sheet.parent / row.get("file", "").replace("\\", "/")
-        if not path.is_file():
+        name = row.get("file", "").replace("\\", "/")
+        # A Mac spells accents in file names another way.
+        spellings = (sheet.parent / text for text in (name, normalize("NFC", name), normalize("NFD", name)))
+        path = next(filter(os.path.isfile, spellings), None)
+        if path is None:
             raise DatasetError(f"{place}: there is no picture {row.get('file', '')!r} in {sheet.parent}")
         label = _LABELS.get(row.get("label", "").lower())
         if label is None:

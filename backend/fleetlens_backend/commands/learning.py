@@ -1,0 +1,139 @@
+"""The server's part in the learning loop: `review`, `export pictures`, `model status` and `rollback`."""
+
+from pathlib import Path
+
+from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.printing import print_table, progress_bar
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.vocabulary import Task
+
+
+def list_queue(
+    task: Task = "spiral", /, *, limit: int = 24, out: Path | None = None, store: Store = DEFAULT_STORE
+) -> None:
+    """List the pictures that await a verdict.
+
+    Parameters
+    ----------
+    task
+        spiral for coils, mango for fruit.
+    limit
+        How many to list.
+    out
+        Also save them in this folder, each as ID.jpg.
+    """
+    from fleetlens_backend import review
+    from fleetlens_backend.pictures import picture_bytes
+
+    if not 1 <= limit <= 10_000:
+        raise FleetlensError("--limit must be from 1 to 10000")
+    database = store.open()
+    pictures = review.queue(database, task, limit)
+    rows = []
+    for picture in pictures:
+        why = "marked wrong" if picture.marked_wrong else "sample" if picture.sample else "unsure"
+        rows.append((picture.id, picture.place, picture.seen_label, picture.model, why))
+        if out and (jpeg := picture_bytes(database, picture.id)):
+            out.mkdir(parents=True, exist_ok=True)
+            (out / f"{picture.id}.jpg").write_bytes(jpeg)
+    print_table(("ID", "Place", "Answer", "Model", "Why"), rows, f"No {task} pictures await a verdict.")
+    if pictures:
+        print(
+            f"{len(pictures)} of {review.waiting(database, task)}. Next: fleetlens review label LABEL ID..."
+        )
+
+
+def label(
+    verdict: str, pictures: list[int], /, *, by: str | None = None, store: Store = DEFAULT_STORE
+) -> None:
+    """Say what some pictures show.
+
+    Parameters
+    ----------
+    verdict
+        Up, Right, Down or Left, as seen in the picture; A to E; or Unsure where nobody could tell.
+    pictures
+        Their numbers, from `review list`.
+    by
+        Who says so.
+    """
+    from fleetlens_backend.review import give_verdict
+
+    database = store.open()
+    for picture in pictures:
+        print(f"Picture {picture} is {give_verdict(database, picture, verdict, by)}.")
+
+
+def export_pictures(folder: Path, /, *, task: Task | None = None, store: Store = DEFAULT_STORE) -> None:
+    """Write the reviewed pictures as class folders, ready for `model train`.
+
+    Parameters
+    ----------
+    folder
+        Where to write them. Exporting to it again brings it up to date.
+    task
+        Needed only where both coils and mangoes have been reviewed.
+    """
+    import shlex
+
+    from fleetlens_backend import review
+
+    database = store.open()
+    by_task = [review.reviewed(database, name) for name in review.CHOICES if task in (None, name)]
+    if not any(by_task):
+        raise FleetlensError("no such pictures have a verdict yet: use the Review page or `fleetlens review`")
+    if len(by_task) > 1 and all(by_task):
+        raise FleetlensError("both coils and mangoes have been reviewed: add --task spiral or --task mango")
+    with progress_bar("Writing") as show:
+        counts = review.write_class_folders(database, max(by_task, key=len), folder, show)
+    classes = ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
+    print(f"Wrote {counts.total()} picture(s): {classes}.")
+    print(f"Next: fleetlens model train {shlex.quote(str(folder))}")
+
+
+def status(*, store: Store = DEFAULT_STORE) -> None:
+    """Show each model: the units that should run it and do, its answers, and its accuracy in the field."""
+    from fleetlens_backend.review import field_accuracy
+    from fleetlens_backend.rollout import versions
+
+    database = store.open()
+    found = versions(database)
+    accuracy = {
+        score.model: f"{score.share:.0%} of {score.reviewed}"
+        for score in field_accuracy(database)
+        if score.reviewed
+    }
+    print_table(
+        ("Model", "Wanted", "Running", "Readings", "Down", "Unsure", "Sample right"),
+        [
+            (
+                version.name,
+                version.wanted,
+                version.running,
+                version.readings,
+                *(
+                    None if rate is None else f"{rate:.1%}"
+                    for rate in (version.down_rate, version.unsure_rate)
+                ),
+                accuracy.get(version.name),
+            )
+            for version in found
+        ],
+        "No unit has reported a model yet, and none is published.",
+    )
+    for version in found:
+        if version.refused:
+            print(f"{version.refused} unit(s) refused {version.name}: {'; '.join(version.refusals)}")
+
+
+def rollback(task: Task, /, *, store: Store = DEFAULT_STORE) -> None:
+    """Withdraw the model published last, so that units go back to the one before.
+
+    Parameters
+    ----------
+    task
+        spiral for coils, mango for fruit.
+    """
+    from fleetlens_backend.rollout import roll_back
+
+    print(roll_back(store.open(), task))
