@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.database import Database, announce_change
-from fleetlens_backend.store.tables.coils import coils, incidents, risk_rules
+from fleetlens_backend.store.tables.coils import IS_UNRESOLVED, coils, incidents, risk_rules
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.readings import check_name
@@ -83,6 +83,12 @@ def remove_rule(database: Database, model: str | None, slot: str | None) -> Reju
         return rejudge(connection)
 
 
+def is_known_model(database: Database, model: str) -> bool:
+    with database.read() as connection:
+        known = connection.scalars(select(machines.c.model).distinct())
+        return any(_key(each, None) == _key(model, None) for each in known)
+
+
 def scope_words(model: str | None, slot: str | None) -> str:
     """What a rule covers."""
     machine = f"model {model}" if model else "every machine"
@@ -108,7 +114,7 @@ def rejudge(connection: Connection, machine_ids: Collection[int] | None = None) 
     resolved = Rows(incidents, "coil_id state resolved_at resolution").update(
         connection,
         [(coil.id, "resolved", now, RULE_CHANGED) for coil in changed if coil.risky],
-        where="state IN ('open', 'acknowledged')",
+        where=IS_UNRESOLVED,
     )
     opened = [
         (coil.id, "open", coil.label, coil.tip_degrees, coil.seen_at, now, coil.run_id, coil.seq)

@@ -7,11 +7,10 @@ from sqlalchemy import Connection
 
 from fleetlens_backend.ingest.runs import Run
 from fleetlens_backend.store.bulk import NULL, Rows
-from fleetlens_backend.store.tables.coils import coils, incidents
+from fleetlens_backend.store.tables.coils import IS_UNRESOLVED, coils, incidents
 from fleetlens_broker.readings import SpiralReading
 
 FIXED = "fixed"
-UNRESOLVED = "state IN ('open', 'acknowledged')"
 STATE_COLUMNS = "id label tip_degrees confidence seen_at run_id seq risky risky_run_id"
 
 _ENDING = "state resolved_at resolved_by resolution resolved_run_id resolved_seq"
@@ -88,7 +87,7 @@ class CoilChanges:
         ]
         states.sort()  # neighbours share a page
         _STATES.update(connection, states)
-        _ENDED.update(connection, self._ended, where=UNRESOLVED)
+        _ENDED.update(connection, self._ended, where=IS_UNRESOLVED)
         _BEGUN.insert(connection, self._begun)
 
 

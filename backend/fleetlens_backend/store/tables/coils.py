@@ -17,6 +17,8 @@ from sqlalchemy import (
 
 from fleetlens_backend.store.tables.base import metadata
 
+IS_UNRESOLVED = "state IN ('open', 'acknowledged')"  # of an incident; unlike !=, it can use an index
+
 coils = Table(
     "coils",
     metadata,

@@ -1,0 +1,69 @@
+"""`fleetlens rule`: which placements are risky."""
+
+import re
+from typing import TYPE_CHECKING
+
+from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.printing import print_table
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.vocabulary import DEFAULT_RISKY
+
+if TYPE_CHECKING:
+    from fleetlens_backend.rules import Rejudged
+
+
+def set_rule(
+    risky: list[str], /, *, model: str | None = None, slot: str | None = None, store: Store = DEFAULT_STORE
+) -> None:
+    """Say which placements are risky, and judge the coils again.
+
+    Parameters
+    ----------
+    risky
+        Any of Up, Right, Down and Left, or "none".
+    model
+        The machine model that it is for. Default: every model.
+    slot
+        The slot that it is for. Default: every slot.
+    """
+    from fleetlens_backend import rules
+
+    words = re.findall(r"[^\s,;]+", " ".join(risky).capitalize())
+    if not words:
+        raise FleetlensError('name the risky placements, or give "none"')
+    database = store.open()
+    outcome = rules.set_rule(database, model, slot, [] if words == ["None"] else words)
+    print(f"Set the rule for {rules.scope_words(model, slot)}. {_words(outcome)}")
+    if model and not rules.is_known_model(database, model):
+        print(f"No machine has the model {model} yet: see `fleetlens machine list`.")
+
+
+def remove_rule(*, model: str | None = None, slot: str | None = None, store: Store = DEFAULT_STORE) -> None:
+    """Remove a rule, and judge the coils again.
+
+    Parameters
+    ----------
+    model
+        The rule's machine model, if it has one.
+    slot
+        The rule's slot, if it has one.
+    """
+    from fleetlens_backend import rules
+
+    outcome = rules.remove_rule(store.open(), model, slot)
+    print(f"Removed the rule for {rules.scope_words(model, slot)}. {_words(outcome)}")
+
+
+def list_rules(*, store: Store = DEFAULT_STORE) -> None:
+    """List the rules. The closest decides: model and slot, then model, then slot, then the fleet's."""
+    from fleetlens_backend import rules
+
+    found = rules.list_rules(store.open())
+    if not found or found[0].model or found[0].slot:
+        found.insert(0, rules.Rule("", "", tuple(DEFAULT_RISKY)))
+    rows = ((rule.model or "(any)", rule.slot or "(any)", ", ".join(rule.risky) or "none") for rule in found)
+    print_table(("model", "slot", "risky"), rows, "")
+
+
+def _words(outcome: "Rejudged") -> str:
+    return f"Incidents opened: {outcome.opened}; resolved: {outcome.resolved}."
