@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Mail and plain webhooks give no meaning to any character, and their host is no secret.
 # Elsewhere the place of the host often holds a token.
 _PLAIN = re.compile(r"(?:mailto|json|xml|form)s?://(?:[^/?]*@)?([\w.-]+(?::\d+)?(?=[/?]|\Z))?", re.I)
+_complaint = threading.local()  # Apprise's last warning in this thread
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,7 @@ def send(url: str, message: Message) -> str | None:
     picture = None
     if message.jpeg and service.attachment_support:
         picture = AttachMemory(content=message.jpeg, name="coil.jpg", mimetype="image/jpeg")
-    complaints = _complaints()
-    complaints.said.last = "The service did not accept the message."
+    _complaint.text = "The service did not accept the message."
     try:
         if service.notify(
             body, title, notify_type=NotifyType.WARNING, body_format=NotifyFormat.TEXT, attach=picture
@@ -73,7 +73,7 @@ def send(url: str, message: Message) -> str | None:
             return None
     except Exception as error:  # a fault in one of a hundred plugins must not stop the other channels
         return f"Apprise failed with {type(error).__name__}."
-    return _without_secrets(complaints.said.last, url)
+    return _without_secrets(_complaint.text, url)
 
 
 def _defused(text: str) -> str:
@@ -90,30 +90,19 @@ def _without_secrets(text: str, url: str) -> str:
     return " ".join(text.replace("\0", "").split())[:200]
 
 
-class _Complaints(logging.Handler):
-    """Keeps each thread's last warning, which is Apprise's only account of a failure."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.said = threading.local()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.said.last = record.getMessage()
-
-
-@cache
-def _complaints() -> _Complaints:
-    handler, logger = _Complaints(), logging.getLogger("apprise")
-    logger.addHandler(handler)
-    logger.setLevel(logging.WARNING)
-    logger.propagate = False  # its lines can quote an address
-    return handler
+def _intercept(record: logging.LogRecord) -> bool:
+    """Apprise's log is its only account of a failure, but it can quote an address, so none gets out."""
+    _complaint.text = record.getMessage()
+    return False
 
 
 @cache
 def _asset() -> "AppriseAsset":
     from apprise import AppriseAsset
 
+    logger = logging.getLogger("apprise")
+    logger.setLevel(logging.WARNING)
+    logger.addFilter(_intercept)
     # Without the blanks, chat services would fetch Apprise's icons from the internet.
     return AppriseAsset(
         app_id="Fleetlens", app_desc="Fleetlens", app_url="", image_url_mask="", image_url_logo=""
@@ -123,7 +112,6 @@ def _asset() -> "AppriseAsset":
 def _service(url: str) -> "NotifyBase | None":
     from apprise import Apprise
 
-    _complaints()
     try:
         return Apprise.instantiate(url, asset=_asset())
     except ValueError:  # from urllib, such as for an unclosed bracket

@@ -8,12 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy.exc import SQLAlchemyError
-
 from fleetlens_backend.alerts import channels
 from fleetlens_backend.alerts.letters import Letter, backlogs, next_letters, record
 from fleetlens_backend.alerts.recipients import LOG, Address, Directory
-from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.database import Database, DatabaseUnavailable
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 300.0
 MOST_THREADS = 64  # for addresses that work; as many again for those that are failing
@@ -76,7 +74,7 @@ class Couriers:
     def _run(self, address: Address, backlog: int) -> None:
         try:
             self._deliver(address, AT_ONCE_WHEN_SWAMPED if backlog > SWAMPED else 1)
-        except SQLAlchemyError:
+        except DatabaseUnavailable:
             self._back_off(address)  # the worker meets the same fault, and reports it
         except Exception as fault:
             self._fault = fault
@@ -110,7 +108,7 @@ class Couriers:
             try:
                 with self._turn, self._database.write() as connection:
                     return record(connection, address.id, outcomes, time.time())
-            except SQLAlchemyError:
+            except DatabaseUnavailable:
                 if self._stopping.wait(FIRST_RETRY_SECONDS):
                     raise
 

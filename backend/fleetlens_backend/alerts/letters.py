@@ -35,7 +35,8 @@ def _is_ready() -> ColumnElement[bool]:
         select(1).select_from(INCIDENTS).where(incidents.c.id == notices.c.incident_id, unserviced)
     )
     held_trouble = select(1).select_from(TROUBLES).where(troubles.c.id == notices.c.trouble_id, unserviced)
-    return (notices.c.state == "waiting") & ~held_incident.exists() & ~held_trouble.exists()
+    is_held = held_incident.correlate(notices).exists() | held_trouble.correlate(notices).exists()
+    return (notices.c.state == "waiting") & ~is_held
 
 
 # Built once: a burst runs each of these hundreds of times a second.

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 
 from sqlalchemy import Connection, select
-from sqlalchemy.exc import SQLAlchemyError
 
 from fleetlens_backend.alerts import channels
 from fleetlens_backend.alerts.delivery import Couriers
@@ -14,7 +13,7 @@ from fleetlens_backend.alerts.queueing import find_due, queue
 from fleetlens_backend.alerts.recipients import set_addresses
 from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.alerts.watch import Changes, SilenceWatch, look_at_grades, look_at_scans
-from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_backend.store.tables.alerts import addresses
 
 POLL_SECONDS = 0.5
@@ -50,9 +49,9 @@ class Alerter:
                 try:
                     self._round(time.time())
                     failing = False
-                except SQLAlchemyError as error:
-                    if not failing:  # the lines after the first may quote an address
-                        log.warning("Alerts are waiting for the database: %s", str(error).partition("\n")[0])
+                except DatabaseUnavailable as error:
+                    if not failing:
+                        log.warning("Alerts are waiting for the database: %s", error)
                     failing = True
                     self._silence.start_over(time.time())
                 # However long the queue, most of the processor stays with ingest.

@@ -75,10 +75,7 @@ def _choose(grids: dict[str, Grid], known: dict[str, str], key: str, name: str |
 
 
 def _split(content: bytes, known: dict[str, str], key: str) -> Grid:
-    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
-        raise FleetlensError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8 or .xlsx")
-    text = str(match).removesuffix("\x1a")
+    text = _decode(content).removesuffix("\x1a")
 
     def headings_found(separator: str) -> int:
         with suppress(csv.Error):
@@ -98,6 +95,14 @@ def _split(content: bytes, known: dict[str, str], key: str) -> Grid:
     except csv.Error as error:
         raise FleetlensError(f'row {len(grid) + 1} has a stray or unclosed " ({error})') from error
     return grid
+
+
+def _decode(content: bytes) -> str:
+    with suppress(UnicodeDecodeError):  # a guess could take our own exports, with odd names, for Windows-1252
+        return content.decode("utf-8-sig")
+    if match := charset_normalizer.from_bytes(content, cp_isolation=["utf_16", "cp1252"]).best():
+        return str(match)
+    raise FleetlensError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8 or .xlsx")
 
 
 def _find_header(grid: Grid, known: dict[str, str], key: str) -> tuple[int, int]:

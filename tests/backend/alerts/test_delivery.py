@@ -1,0 +1,107 @@
+import logging
+import socket
+import time
+from collections import Counter
+
+from fleetlens_backend.alerts import delivery, log
+from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.tables.learning import pictures
+from fleetlens_backend.technicians import save_technician, send_test
+from support.alerting import Mailbox, alerting, coil, payload, report
+from support.command import Running, fleetlens
+from support.links import connected
+from support.programs import eventually
+
+
+def states(database):
+    return Counter(notice.state for notice in log.recent_notices(database, 1000))
+
+
+def test_one_reading_is_one_post_and_one_mail_with_its_picture(database, webhook):
+    report(database, coil())
+    with database.write() as connection:
+        picture = {
+            "task": "spiral",
+            "label": "Down",
+            "reason": "risky",
+            "sample": False,
+            "jpeg": b"\xff\xd8 coil",
+        }
+        connection.execute(pictures.insert().values(run_id=1, seq=1, at=time.time(), coil_id=1, **picture))
+    with Mailbox() as mailbox, alerting(database, webhook.url, mailbox.url):
+        eventually(lambda: states(database) == {"sent": 2})
+    [post], [mail] = webhook.posts, mailbox.mails
+    assert post["title"] == mail["Subject"] == "VM-1: B4 is at risk"
+    assert len(post["attachments"]) == 1
+    assert [part.get_content() for part in mail.iter_attachments()] == [picture["jpeg"]]
+
+
+def test_a_failing_address_is_visible_and_retried_alone(database, webhook, caplog, monkeypatch):
+    monkeypatch.setattr(delivery, "FIRST_RETRY_SECONDS", 0.01)
+    webhook.status = 500
+    report(database, coil())
+    with Mailbox() as mailbox, alerting(database, f"{webhook.url}/s3cret-token", mailbox.url):
+        eventually(lambda: states(database) == {"sent": 1, "failing": 1})
+        [failure] = log.failures(database)
+        webhook.status = 200
+        eventually(lambda: states(database) == {"sent": 2})
+    assert (failure.waiting, "500" in failure.error) == (1, True)
+    assert (len(webhook.posts), len(mailbox.mails), log.failures(database)) == (1, 1, [])
+    assert "Could not tell" in caplog.text
+    assert "s3cret" not in f"{caplog.text} {failure} {log.recent_notices(database)}"
+
+
+def test_an_address_that_hangs_delays_no_other(tmp_path, webhook):
+    with Database.in_folder(tmp_path) as database, socket.create_server(("127.0.0.1", 0)) as mute:
+        report(database, *(coil(f"VM-{n}") for n in range(5)))
+        with alerting(database, f"json://127.0.0.1:{mute.getsockname()[1]}/?rto=100", webhook.url):
+            eventually(lambda: states(database) == {"sent": 5, "waiting": 5})
+            mute.close()
+
+
+def test_a_burst_tells_of_each_machine_exactly_once(database, webhook):
+    report(database, *(coil(f"VM-{n}") for n in range(120)))
+    with alerting(database, webhook.url):
+        eventually(lambda: states(database) == {"sent": 120})
+    assert len(webhook.posts) == len({post["title"] for post in webhook.posts}) == 120
+
+
+def test_with_no_address_alerts_go_to_the_log(database, caplog):
+    report(database, coil())
+    with caplog.at_level(logging.WARNING), alerting(database):
+        eventually(lambda: states(database) == {"sent": 1})
+    assert "VM-1: B4 is at risk" in caplog.text
+    assert log.nobody_is_told(database)
+
+
+def test_correcting_the_catch_all_address_sends_what_waited_for_the_wrong_one(database, webhook):
+    report(database, coil())
+    with alerting(database, "json://127.0.0.1:1/"):
+        eventually(lambda: log.failures(database))
+    with alerting(database, webhook.url):
+        eventually(lambda: webhook.posts)
+    assert log.failures(database) == []
+
+
+def test_a_test_message_reports_each_address(database, webhook):
+    save_technician(database, "North", addresses=[webhook.url, "json://127.0.0.1:1/"])
+    assert [trial.error is None for trial in send_test(database, "north")] == [True, False]
+    assert [post["title"] for post in webhook.posts] == ["Fleetlens test"]
+    assert len(log.failures(database)) == 1
+
+
+def test_a_kill_between_failure_and_success_loses_nothing_and_repeats_nothing(tmp_path, mosquitto, webhook):
+    data = ("--data", tmp_path / "data")
+    with Mailbox() as mailbox, Database.in_folder(data[1]) as database:
+        notify = ("--notify", webhook.url, "--notify", mailbox.url)
+        serve = ("serve", *data, "--broker", mosquitto.url, "--no-dashboard", "--alert-wait", 0, *notify)
+        mailbox.refusing = True
+        with Running(*serve), connected(mosquitto.address) as link:
+            link.publish("fleetlens/v1/unit-1/readings", payload([coil(f"VM-{n}") for n in range(3)]))
+            eventually(lambda: link.poll(0.02) or states(database) == {"sent": 3, "failing": 3})
+        assert "failing since" in fleetlens("notify", "log", *data).stdout
+        mailbox.refusing = False
+        with Running(*serve):
+            eventually(lambda: states(database) == {"sent": 6})
+    assert sorted(mail["Subject"][:4] for mail in mailbox.mails) == ["VM-0", "VM-1", "VM-2"]
+    assert len(webhook.posts) == 3

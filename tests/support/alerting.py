@@ -1,0 +1,92 @@
+"""Reporting faults through real ingest, and seeing who is told of them."""
+
+import email
+import email.policy
+import json
+import secrets
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from aiosmtpd.controller import Controller
+
+from fleetlens_backend.alerts.letters import backlogs, next_letters, record
+from fleetlens_backend.alerts.queueing import find_due, queue
+from fleetlens_backend.alerts.recipients import Directory
+from fleetlens_backend.alerts.settings import AlertSettings
+from fleetlens_backend.alerts.worker import Alerter
+from fleetlens_backend.ingest.intake import Intake
+from support.programs import free_port
+
+
+def coil(machine="VM-1", slot="B4", label="Down", **fields):
+    return {"kind": "spiral", "machine": machine, "slot": slot, "label": label} | fields
+
+
+def mango(label="A", line="Line 1", **fields):
+    return {"kind": "mango", "line": line, "label": label} | fields
+
+
+def payload(readings, run=None):
+    rows = [{"seq": n, "at": time.time(), "confidence": 0.98} | each for n, each in enumerate(readings, 1)]
+    return json.dumps({"run": run or secrets.token_hex(8), "readings": rows}).encode()
+
+
+def report(database, *readings, unit="unit-1", run=None):
+    taken = Intake(database).take({unit: [payload(readings, run)]})
+    assert taken.counts["stored"] == len(readings), taken.receipts
+
+
+def told(database, after=0.0, **settings):
+    """Each recipient and message that a round of alerting `after` seconds from now would send."""
+    now, settings, sent = time.time() + after, AlertSettings(**{"wait": 0} | settings), []
+    with database.write() as connection:
+        queue(connection, find_due(connection, settings, now), now)
+        directory = Directory(connection)
+        for address in map(directory.by_id.get, sorted(backlogs(connection, now))):
+            if not address.is_quiet(now):
+                letters = next_letters(connection, address.id, 1000, settings.public_url, now)
+                record(connection, address.id, [(letter, None) for letter in letters], now)
+                sent += [(address.recipient, letter.message) for letter in letters if letter.message]
+    return sent
+
+
+@contextmanager
+def alerting(database, *notify, **settings):
+    """A running alerter."""
+    alerter, stop = Alerter(database, AlertSettings(notify, **{"wait": 0} | settings)), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(alerter.run, stop)
+        try:
+            yield alerter
+        finally:
+            stop.set()
+            alerter.wake()
+            running.result()
+
+
+class Mailbox:
+    """A loopback SMTP server."""
+
+    def __init__(self):
+        port = free_port()
+        self.url = f"mailto://127.0.0.1:{port}?from=fleet@example.com&to=route@example.com"
+        self.refusing, self.refused, self.mails = False, 0, []
+        self._server = Controller(
+            self, hostname="127.0.0.1", port=port, server_hostname="localhost", ready_timeout=30
+        )
+
+    async def handle_DATA(self, _server, _session, envelope):  # noqa: N802
+        if self.refusing:
+            self.refused += 1
+            return "451 Try again later"
+        self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+    def __enter__(self):
+        self._server.start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.stop()
