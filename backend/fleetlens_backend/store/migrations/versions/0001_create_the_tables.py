@@ -194,6 +194,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["machine_id"], ["machines.id"], name=op.f("fk_coils_machine_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_coils")),
         sa.UniqueConstraint("machine_id", "slot", "side", name=op.f("uq_coils_machine_id_slot_side")),
+        postgresql_with={"fillfactor": 45},
     )
     op.create_table(
         "gaps",
@@ -315,6 +316,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["unit_id"], ["units.id"], name=op.f("fk_runs_unit_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
         sa.UniqueConstraint("unit_id", "name", name=op.f("uq_runs_unit_id_name")),
+        postgresql_with={"fillfactor": 45},
     )
     op.create_table(
         "troubles",
