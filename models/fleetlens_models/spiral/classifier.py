@@ -49,9 +49,8 @@ class CoilClassifier:
         """Judge a crop that leaves a margin of about 1/8 around one coil."""
         if self._is_paper:
             return self._as_the_paper_does(crop)
-        batch = np.empty((1, 3, *strip.RING.shape[:2]), np.float32)
-        level, spread = strip.standardise(strip.unwrap(crop), batch[0])
-        return self._answer(self.model.run(batch)[0][0].tolist(), brightest=level + 2 * spread)
+        batch, brightest = strip.standardise(strip.unwrap(crop))
+        return self._answer(self.model.run(batch)[0][0].tolist(), brightest)
 
     def classify_at(self, frame: Picture, circles: Sequence[Circle]) -> list[CoilAnswer]:
         """Judge the coils at known places in a frame."""

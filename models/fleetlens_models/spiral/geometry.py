@@ -18,8 +18,8 @@ class Circle(NamedTuple):
     radius: float
 
 
-def crop_box(frame: Picture, circle: Circle) -> tuple[int, int, int]:
-    """The left, top and side of the square around a coil. It may overhang the frame."""
+def crop_around(frame: Picture, circle: Circle) -> Picture:
+    """The square around a coil, with the frame's edge repeated where it overhangs."""
     height, width = frame.shape[:2]
     x, y, radius = circle
     if not (0 <= x <= width and 0 <= y <= height and 1 <= radius <= max(height, width)):
@@ -27,16 +27,10 @@ def crop_box(frame: Picture, circle: Circle) -> tuple[int, int, int]:
             f"a coil at {x:.0f}, {y:.0f} of radius {radius:.0f} is not within the {width}x{height} picture"
         )
     side = round(2 * REACH * radius)
-    return round(x - side / 2), round(y - side / 2), side
-
-
-def crop_around(frame: Picture, circle: Circle) -> Picture:
-    """The square around a coil, with the frame's edge repeated where it overhangs."""
-    left, top, side = crop_box(frame, circle)
-    height, width = frame.shape[:2]
-    inside = frame[max(top, 0) : top + side, max(left, 0) : left + side]
+    left, top = round(x - side / 2), round(y - side / 2)
     overhang = (-top, top + side - height, -left, left + side - width)
+    if max(overhang) <= 0:
+        return frame[top : top + side, left : left + side]
     above, below, before, after = (max(pixels, 0) for pixels in overhang)
-    if not (above or below or before or after):
-        return inside
+    inside = frame[top + above : top + side, left + before : left + side]
     return cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_REPLICATE)

@@ -45,21 +45,21 @@ def unwrap(crop: Picture) -> Picture:
     while min(crop.shape[:2]) > _LARGEST_SIDE:
         crop = cv2.resize(crop, None, fx=0.5, fy=0.5)
     places, fractions = _places(crop.shape[1], crop.shape[0])
-    return cv2.remap(crop, places, fractions, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.remap(crop, places, fractions, cv2.INTER_LINEAR)
 
 
 @lru_cache(maxsize=256)
 def _places(width: int, height: int) -> tuple[MatLike, MatLike]:
     size = np.array([width, height], np.float32)
-    places = RING * (size / 2 / REACH) + (size - 1) / 2
+    places = np.clip(RING * (size / 2 / REACH) + (size - 1) / 2, 0, size - 1)
     return cv2.convertMaps(places[..., 0], places[..., 1], cv2.CV_16SC2)
 
 
-def standardise(strip: Picture, out: Floats) -> tuple[float, float]:
-    """Write the network's input into `out`, channels first. Returns the strip's level and spread."""
-    means, spreads = cv2.meanStdDev(strip.reshape(ROWS, -1))
+def standardise(strip: Picture) -> tuple[Floats, float]:
+    """The network's input, as a batch of one; and the grey level of the strip's brighter parts."""
+    planes = cv2.vconcat(cv2.split(strip))
+    means, spreads = cv2.meanStdDev(planes)
     level, spread = means.item(), spreads.item()
-    out[:] = strip.transpose(2, 0, 1)
-    out -= level
-    out *= 1 / (spread + _LEAST_SPREAD)
-    return level, spread
+    gain = 1 / (spread + _LEAST_SPREAD)
+    scaled = cv2.addWeighted(planes, gain, planes, 0, -level * gain, dtype=cv2.CV_32F)
+    return np.asarray(scaled, np.float32).reshape(1, 3, ROWS, -1), level + 2 * spread

@@ -42,7 +42,7 @@ def stencil(shape: tuple[int, ...], points: ArrayLike, thickness: float | None =
         cv2.fillPoly(mask, path, 255, cv2.LINE_AA, _SUBPIXEL_BITS)
     else:
         cv2.polylines(mask, path, False, 255, max(round(thickness), 1), cv2.LINE_AA, _SUBPIXEL_BITS)
-    return mask * np.float32(1 / 255)
+    return np.asarray(mask * np.float32(1 / 255))
 
 
 def clouds(rng: Generator, width: int, height: int, cells: int) -> MatLike:

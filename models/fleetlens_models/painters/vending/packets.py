@@ -30,7 +30,7 @@ def draw_packet(
     outline = _outline(rng, corners, {"bag": 0.07, "bar": 0.025, "box": 0}[kind] * helix.circle.radius)
     crumpling = between(rng, 0.01, 0.15) if kind == "box" else rng.uniform(0.15, 0.6)
     gloss = between(rng, 0.15, 1.5) * (rng.random() < (0.25 if kind == "box" else 0.85))
-    next_shift = rng.normal(0, 0.1, 2) * helix.circle.radius
+    next_shift = (rng.normal(0, 0.1, 2) * helix.circle.radius).astype(np.float32)
     has_next, folded = rng.random() < 0.5, kind == "bag" and rng.random() < 0.4
 
     left, top = np.maximum(outline.min(axis=0) - 1, 0).astype(int)

@@ -123,7 +123,7 @@ def _crumple(rng: Generator) -> MatLike:
     """Foil as a sum of creases, lit from one side. Its highlights are streaks, much like wire."""
     height = clouds(rng, SIDE, SIDE, 4) * 9
     for cells in (3, 4, 6, 10):
-        height += np.abs(clouds(rng, SIDE, SIDE, cells)) * (rng.uniform(-60, 60) / cells)
+        height = height + np.abs(clouds(rng, SIDE, SIDE, cells)) * (rng.uniform(-60, 60) / cells)
     height = cv2.GaussianBlur(height, (0, 0), 1.2)
     down, across = np.gradient(height)
     toward = rng.normal(0, 0.4, 2)

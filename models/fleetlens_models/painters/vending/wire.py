@@ -33,7 +33,7 @@ class Helix:
     warp: tuple[float, float] = (0, 0)  # size and phase of the ring's departure from a circle
 
     def scale(self, along: Floats) -> Floats:
-        return self.distance / (self.distance + along * self.pitch)
+        return np.asarray(self.distance / (self.distance + along * self.pitch), np.float32)
 
     def points(self, along: Floats) -> tuple[Floats, Floats]:
         angle = float(np.radians(self.tip_degrees)) + self.winding * 2 * np.pi * along

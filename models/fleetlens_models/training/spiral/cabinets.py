@@ -36,7 +36,8 @@ def _paint(rng: Generator, stock: Stock) -> Cabinet:
     if rng.random() < 0.25:
         paint_something_else(canvas, rng, stock)
         for _ in range(rng.integers(14)):
-            draw_badge(canvas, rng, stock, Circle(*rng.random(2) * (_WIDTH, _HEIGHT), between(rng, 20, 45)))
+            circle = Circle(rng.uniform(0, _WIDTH), rng.uniform(0, _HEIGHT), between(rng, 20, 45))
+            draw_badge(canvas, rng, stock, circle)
     else:
         machine = random_machine(rng, Circle(_WIDTH / 2, _HEIGHT / 2, _RADIUS))
         machine = replace(machine, distance=machine.distance + 5)  # far enough back to see several

@@ -48,8 +48,7 @@ def ring_heat(model: Path, crop: Picture) -> Floats:
     """The evidence for the likeliest direction, wrapped back from the strip onto a square."""
     network = RingNetwork().eval()
     load_trainable(network, model)
-    batch = np.empty((1, 3, *strip.RING.shape[:2]), np.float32)
-    strip.standardise(strip.unwrap(crop), batch[0])
+    batch, _ = strip.standardise(strip.unwrap(crop))
     features = network.wire(torch.from_numpy(batch))
     (gradients,) = torch.autograd.grad(network.logits(features)[0].max(), features)
     # The answer is a place, so gradients stay where they are: Grad-CAM's average would blur that away.

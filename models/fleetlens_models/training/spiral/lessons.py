@@ -35,7 +35,7 @@ def draw_batch(rng: Generator, scenes: Scenes, count: int, circle: Circle = MIDD
     chosen = rng.integers(len(scenes.tips), size=count)
     turns, mirrors = rng.uniform(0, 360, count), rng.choice([-1, 1], count)
     views, mixes = _views(rng, turns, mirrors, circle), colour_mixes(rng, count)
-    strips = np.empty((count, *RING.shape[:2], 3), np.float32)
+    strips = np.empty((count, 3, *RING.shape[:2]), np.float32)
     wires = np.zeros((count, *RING.shape[:2]), np.uint8)
     for row, (index, gamma) in enumerate(
         zip(chosen, rng.integers(2 * len(_GAMMAS), size=count), strict=True)
@@ -44,12 +44,10 @@ def draw_batch(rng: Generator, scenes: Scenes, count: int, circle: Circle = MIDD
         if strip.shape[2] == 4:
             wires[row], strip = strip[..., 3], cv2.cvtColor(strip, cv2.COLOR_BGRA2BGR)
         strip = cv2.transform(strip, mixes[row])
-        standardise(
-            cv2.LUT(strip, _GAMMAS[gamma]) if gamma < len(_GAMMAS) else strip, strips[row].transpose(2, 0, 1)
-        )
+        strips[row], _ = standardise(cv2.LUT(strip, _GAMMAS[gamma]) if gamma < len(_GAMMAS) else strip)
     return Batch(
         chosen=torch.from_numpy(chosen),
-        strips=torch.from_numpy(strips).permute(0, 3, 1, 2),
+        strips=torch.from_numpy(strips).contiguous(memory_format=torch.channels_last),
         tips=torch.from_numpy(mirrors * (scenes.tips[chosen] - turns) % 360).float(),
         verdicts=torch.from_numpy(scenes.verdicts[chosen]),
         wires=torch.from_numpy(wires),

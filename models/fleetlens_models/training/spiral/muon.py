@@ -24,14 +24,14 @@ def optimise_from_scratch(
         (kernels if weights.ndim == 4 and len(weights) >= _FEWEST_FILTERS else others).append(weights)
     # Muon takes only matrices, so it is given flat views that share the kernels' memory.
     matrices = [_flat(kernel.detach()) for kernel in kernels]
-    optimisers = (
+    optimisers: tuple[torch.optim.Optimizer, ...] = (
         torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, weight_decay=0, fused=True),
     )
     for step in with_progress(range(steps), title):
         gradients = torch.autograd.grad(loss_at(step), [*kernels, *others])
-        for weights, gradient in zip([*matrices, *others], gradients, strict=True):
-            weights.grad = gradient if weights.shape == gradient.shape else _flat(gradient)
+        for tensor, gradient in zip([*matrices, *others], gradients, strict=True):
+            tensor.grad = gradient if tensor.shape == gradient.shape else _flat(gradient)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * min(
                 (step + 1) / _WARM_UP, 1, (steps - step) / (0.7 * steps)

@@ -1,9 +1,10 @@
 """The shipped coil network: it scores every direction of a polar strip with the same weights."""
 
+import numpy as np
 import torch
 from torch import nn
 
-from fleetlens_models.spiral.strip import ROWS, VERDICTS
+from fleetlens_models.spiral.strip import BINS, ROWS, VERDICTS
 
 ARCHITECTURE = "polar-ring-1"
 TRACED_WIDTH = 32  # channels of the features from which training also traces the wire
@@ -31,9 +32,16 @@ class _AroundTheRing(nn.Module):
         self.norm = nn.BatchNorm2d(_WIDTH)
 
     def forward(self, ring: torch.Tensor) -> torch.Tensor:
-        columns = ring.permute(0, 2, 3, 1)  # joined in this order, they train a tenth faster
-        wrapped = torch.cat([columns[:, :, -self.reach :], columns, columns[:, :, : self.reach]], dim=2)
-        return torch.relu(ring + self.norm(self.mix(wrapped.permute(0, 3, 1, 2))))
+        return torch.relu(ring + self.norm(self.mix(self._wrapped(ring))))
+
+    def _wrapped(self, ring: torch.Tensor) -> torch.Tensor:
+        """The ring with its ends repeated, by whichever way is quicker where it will run."""
+        if torch.onnx.is_in_onnx_export():
+            picks = np.eye(BINS, dtype=np.float32)[:, np.arange(-self.reach, BINS + self.reach) % BINS]
+            return ring @ torch.from_numpy(picks)
+        columns = ring.permute(0, 2, 3, 1)
+        joined = torch.cat([columns[:, :, -self.reach :], columns, columns[:, :, : self.reach]], dim=2)
+        return joined.permute(0, 3, 1, 2)
 
 
 class RingNetwork(nn.Module):
@@ -59,6 +67,6 @@ class RingNetwork(nn.Module):
 
     def logits(self, wire: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The scores of the directions and of the verdicts, from the features that `wire` gives."""
-        scores = self.head(self.ring(self.column(wire))).float().flatten(2)
-        tips, verdicts = scores.split([1, len(VERDICTS)], dim=1)
-        return tips.flatten(1), verdicts.mean(2)
+        scores = self.head(self.ring(self.column(wire))).float()
+        tips, verdicts = torch.split(scores, [1, len(VERDICTS)], dim=1)
+        return tips.flatten(1), verdicts.mean((2, 3))

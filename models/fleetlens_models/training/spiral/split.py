@@ -58,7 +58,7 @@ def describe(products: Mapping[str, Sequence[Picture]]) -> dict[str, Numbers]:
     for greys in products.values():
         mean = np.mean([grey.mean() for grey in greys])
         rows.append((mean, np.mean([np.sqrt(np.mean((grey - mean) ** 2)) for grey in greys])))
-    features = np.array(rows)
+    features: Numbers = np.array(rows)
     features = (features - features.mean(axis=0)) / np.maximum(features.std(axis=0), 1e-9)
     return dict(zip(products, features, strict=True))
 

@@ -142,4 +142,4 @@ def augment(rng: Generator, grey: Picture) -> Picture:
 
 @torch.no_grad()
 def _logits(network: PaperNetwork, pictures: torch.Tensor) -> torch.Tensor:
-    return torch.cat([network.eval()(batch) for batch in pictures.split(_BATCH)])
+    return torch.cat([network.eval()(batch) for batch in torch.split(pictures, _BATCH)])

@@ -33,9 +33,9 @@ def check_sets(data: Path) -> None:
 
 
 def score_classifier(classifier: CoilClassifier, data: Path) -> Iterator[Row]:
-    yield from _real_crops(classifier, data / "spiral-photo")
+    yield from real_crops(classifier, data / "spiral-photo")
     for name in ("study", "varied"):
-        yield from _renders(classifier, data / "spiral" / name)
+        yield from renders(classifier, data / "spiral" / name)
     photos = {
         name: map(read_picture, find_pictures([data / name]))
         for name in ("packets", "mango")
@@ -90,7 +90,7 @@ def _real_coils(folder: Path) -> list[dict[str, str]]:
     return list(csv.DictReader((folder / "coils.csv").read_text().splitlines()))
 
 
-def _real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
+def real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
     near, sure = [], []
     for coil in _real_coils(folder):
         crop, tip = read_picture(folder / "crops" / f"{coil['slot']}.png"), float(coil["tip_degrees"])
@@ -107,7 +107,7 @@ def _real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
     )
 
 
-def _renders(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
+def renders(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
     pairs = [(example, classifier.classify(read_picture(example.path))) for example in read_examples(folder)]
     errors = [
         degrees_apart(e.tip_degrees, answer.tip_degrees) for e, answer in pairs if e.tip_degrees is not None
