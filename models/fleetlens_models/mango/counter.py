@@ -119,7 +119,8 @@ class BeltCounter:
     def _count(self, tracks: Iterable[Track], at: float) -> list[CountedFruit]:
         counted = []
         for track in sorted(tracks, key=self._tracker.progress, reverse=True):
-            if not track.label and track.rides_the_belt and (fruit := self._grade(track, at)):
+            beside = track.still and self._tracker.heading
+            if not track.label and not beside and (fruit := self._grade(track, at)):
                 counted.append(fruit)
         return counted
 

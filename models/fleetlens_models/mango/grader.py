@@ -58,11 +58,11 @@ class MangoGrader:
     def find(self, photo: Picture) -> Oval:
         """Close in on the fruit. With none in view, this is the whole picture."""
         oval = Oval.filling(photo)
-        for _ in range(3):
+        for _ in range(4):
             closer = self._outline(photo, oval)
             if closer is None:
                 break
-            oval, settled = closer, closer.radius > 0.6 * oval.radius
+            oval, settled = closer, closer.radius > 0.8 * oval.radius
             if settled:
                 break
         return oval
@@ -88,9 +88,17 @@ class MangoGrader:
         """The largest patch of fruit that the network sees in the view of `oval`."""
         cover = self.model.run(as_batch([view_of(photo, oval)]))[1][0, 0]
         fine = cv2.resize(cover, (SIDE // 2, SIDE // 2), interpolation=cv2.INTER_CUBIC)
-        patches, _ = cv2.findContours((fine > 0.5).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        largest = max(patches, key=cv2.contourArea, default=None)
-        if largest is None or cv2.contourArea(largest) < 40:
+        if fine.max() < 0.1:
             return None
-        edge = cv2.convexHull(largest).astype(np.float32) * 2 + 0.5
-        return Oval.of(cv2.transform(edge, oval.matrix()))
+        # A small fruit covers only part of any one cell.
+        level = min(0.5, 0.6 * fine.max())
+        patches, _ = cv2.findContours(
+            (fine > level).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
+        edge = cv2.convexHull(max(patches, key=cv2.contourArea)).astype(np.float32) * 2 + 0.5
+        if (area := cv2.contourArea(edge)) < 16:
+            return None
+        found = Oval.of(cv2.transform(edge, oval.matrix()))
+        # So coarse a map places a small fruit only roughly: leave room around it for the next look.
+        room = max(1, (2500 / area) ** 0.5)
+        return found._replace(along=found.along * room, across=found.across * room)

@@ -12,7 +12,7 @@ from fleetlens_models.runtime import Floats
 # Skin from unripe (0) to ripe (1), as BGR. Green cultivars differ, so the unripe end is drawn afresh.
 _RIPENESS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _SKINS = ((32, 125, 98), (28, 158, 155), (22, 175, 205), (20, 155, 228))
-_RANGES = {"immature": (0.0, 0.31, 0.045), "partial": (0.48, 0.66, 0.14), "mature": (0.87, 1.05, 0.035)}
+_RANGES = {"immature": (0.0, 0.31, 0.045), "partial": (0.48, 0.71, 0.13), "mature": (0.87, 1.05, 0.035)}
 # The share of the skin that is blemished.
 _SHARES = {"first": (0.0001, 0.001), "second": (0.005, 0.013), "third": (0.03, 0.4)}
 _STAINS = ((22, 24, 28), (28, 36, 52), (24, 48, 84), (40, 44, 48), (62, 78, 100), (30, 62, 112))
@@ -95,6 +95,16 @@ def pores(rng: Generator) -> Picture:
     cover[rows, columns] = rng.uniform(0.4, 2.4 if pale else 1.0, len(rows))
     colour = np.array((140, 215, 215) if pale else (30, 70, 90), np.float32)
     return as_layer(colour, np.asarray(cv2.GaussianBlur(cover, (0, 0), rng.uniform(0.55, 0.9))))
+
+
+def mottle(rng: Generator) -> Picture:
+    """A layer of paler or greener skin, in streaks or patches, as many sound fruit have."""
+    if rng.random() < 0.4:
+        dried_sap = np.clip(2 * _scratches(rng), 0, 1) * rng.uniform(0.2, 0.5)
+        return as_layer(np.array((190, 215, 210), np.float32), dried_sap)
+    tone = ((90, 190, 190), (150, 175, 160), (35, 115, 70))[rng.integers(3)]
+    patches = clouds(rng, rng.integers(8, 40)) + 0.5 * clouds(rng, 80)
+    return as_layer(np.array(tone, np.float32), rng.uniform(0.05, 0.13) * np.clip(patches, 0, 2))
 
 
 def gloss(rng: Generator) -> Picture:

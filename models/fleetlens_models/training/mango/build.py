@@ -11,6 +11,7 @@ from fleetlens_broker.vocabulary import APPEARANCES, GRADES, MATURITIES
 from fleetlens_models.mango import finder
 from fleetlens_models.mango.grader import THRESHOLDS, MangoAnswer, MangoGrader
 from fleetlens_models.mango.views import GREY, RADIUS, SIDE, SPREAD, shrunk
+from fleetlens_models.painters.coils import paint_coil
 from fleetlens_models.painters.layers import SIZE, cut_out
 from fleetlens_models.pictures import find_pictures, read_picture, write_picture
 from fleetlens_models.runtime import Card
@@ -48,7 +49,8 @@ class Build:
         # Every fourth is left out, to test that the grader declines what it has not seen.
         paths = [path for index, path in enumerate(find_pictures([clutter] if clutter else [])) if index % 4]
         stock = min(max(steps // 3, 8), 800)
-        self._studio = Studio(rng, stock, [shrunk(read_picture(path), 400) for path in paths])
+        coils = [paint_coil(1000 + seed, 37 * seed) for seed in range(stock // 12)]
+        self._studio = Studio(rng, stock, [*coils, *(shrunk(read_picture(path), 400) for path in paths)])
         self._painted = [specimens.painted(rng) for _ in range(stock)]
         self._start = recipe.pretrain(recipe.Syllabus(self._studio, self._painted), steps)
 

@@ -51,7 +51,7 @@ class Syllabus:
 
     def lesson(self) -> Lesson:
         studio = self.studio
-        if studio.chance(0.08):
+        if studio.chance(0.1):
             return studio.no_fruit()
         return studio.stage(
             self._specimen(), self._specimen() if studio.chance(0.2) else None, far=studio.chance(0.14)

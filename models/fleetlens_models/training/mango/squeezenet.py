@@ -1,13 +1,11 @@
 """The paper's Models 1-8: SqueezeNet 1.1, with fire modules cut out or their kernels redivided."""
 
-import pickle
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -86,7 +84,7 @@ def load_squeezenet(model: PaperModel, path: Path) -> None:
         )
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror or 'no such file'}") from error
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, LookupError) as error:
+    except Exception as error:  # unpickling fails in many ways that share no narrower base
         raise ModelError(f"{path} is not a .pth or .safetensors file of weights") from error
     for name, expected in PaperModel(1).features.state_dict(prefix="features.").items():
         if not isinstance(given, dict) or getattr(given.get(name), "shape", None) != expected.shape:

@@ -41,7 +41,7 @@ class Studio:
         self._surfaces = [paint_surface(rng, SIDE) for _ in range(stock)]
         self._blemishes = {looks: [skin.blemishes(rng, looks) for _ in range(stock)] for looks in APPEARANCES}
         self._gloss = [skin.gloss(rng) for _ in range(stock)]
-        self._pores = [skin.pores(rng) for _ in range(stock // 4)]
+        self._pores = [paint(rng) for paint in (skin.pores, skin.pores, skin.mottle) * (stock // 6)]
         self._lights = [self._light() for _ in range(stock // 2)]
         self._grain = rng.standard_normal((2 * SIDE, 2 * SIDE, 3), np.float32)
 
@@ -62,12 +62,12 @@ class Studio:
         layer = specimen.layer
         # Fine shades and faint marks decide many real labels, so half of the photos are treated gently.
         gently = specimen.photographed and self.chance(0.5)
-        for props, share in ((self._pores, 0.3), (self._gloss, 0.6)):
+        for props, share in ((self._pores, 0.4), (self._gloss, 0.6)):
             if not gently and self.chance(share):
                 layer = blend(layer, self._turned(self.pick(props)))
         if specimen.photographed and self.chance(0.1):
             layer = skin.with_stalk(self.rng, layer)
-        scale = self.rng.uniform(0.2, 1.2) if far else self.rng.uniform(0.9, 1.08)
+        scale = self.rng.uniform(0.12, 1.2) if far else self.rng.uniform(0.92, 1.1)
         pose = self._pose(scale, far)
         posed = cv2.warpAffine(layer, pose, _SQUARE, borderMode=cv2.BORDER_REPLICATE)
         if specimen.photographed and scale > 0.85 and self.chance(0.35):
@@ -141,10 +141,12 @@ class Studio:
         return view
 
     def _clutter(self) -> Picture:
-        if not self.clutter or self.chance(0.5):
+        if not self.clutter or self.chance(0.4):
             return paint_clutter(self.rng, SIDE)
         picture = self.pick(self.clutter)
-        high, wide = (picture.shape[:2] * self.rng.uniform(0.4, 1.2, 2).clip(max=1)).astype(int)
+        # Down to small details, since the grader closes in on whatever is most like a fruit.
+        share = self.rng.uniform(0.3, 1.15) ** 2 * self.rng.uniform(0.75, 1.3, 2)
+        high, wide = (picture.shape[:2] * share.clip(max=1)).astype(int).clip(min=1)
         row, column = (
             self.rng.integers(picture.shape[0] - high + 1),
             self.rng.integers(picture.shape[1] - wide + 1),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from rich import box
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
@@ -160,8 +161,8 @@ def size_of(network: nn.Module, side: int) -> tuple[float, int]:
 def tables(results: Sequence[Result], shipped: Result) -> tuple[Table, Table]:
     """The paper's Tables 2 and 3."""
     seen = any(example.label not in GRADES for example in shipped.answers)
-    second = Table("Model", title="Table 2. Size and performance")
-    for heading in ("Accuracy", "Precision", "Recall", "F1", "Appear.", "Maturity", "MB", "M mult-adds"):
+    second = Table("Model", title="Table 2. Size and performance", box=box.SIMPLE_HEAD, padding=0)
+    for heading in ("Accuracy", "Precision", "Recall", "F1", "Appearance", "Maturity", "MB", "MFLOPs"):
         second.add_column(heading, justify="right")
     for result in (*results, shipped):
         scores = result.scores()
@@ -179,8 +180,9 @@ def tables(results: Sequence[Result], shipped: Result) -> tuple[Table, Table]:
             )
         second.add_row(result.name, *cells, f"{result.megabytes:.2f}", f"{result.multiply_adds / 1e6:.1f}")
     third = Table("Test set", "Class", "Precision", "Recall", "Accuracy", title="Table 3. Model 4 by aspect")
+    chosen = next(result for result in results if result.name == "Model 4")
     for name, letters in TEST_SETS.items():
-        scores = results[3].scores(letters)
+        scores = chosen.scores(letters)
         for row, (letter, score) in enumerate(scores.per_class.items()):
             accuracy = "" if row else f"{scores.accuracy:.1%}"
             third.add_row(
