@@ -7,7 +7,6 @@ memory and saved with others, and after a change the fleet's settings are rewrit
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 
 import msgspec
 from sqlalchemy import Connection, select
@@ -30,6 +29,7 @@ from fleetlens_broker.transfer import CHUNK_BYTES, FilePart, FileRef, pack
 SAVE_SECONDS = 0.5
 MACHINES_A_TICK = 400
 UNITS_A_SLICE = 100
+ROUTE_WEIGHT = 25  # a handheld's file lists many machines
 
 _RATES = {Up.STATUS: limits.HEARTBEATS, Up.FETCH: limits.FETCHES, Up.PICTURES: limits.PICTURES}
 _REVISION = select(server.c.revision)
@@ -88,15 +88,23 @@ class UnitDesk:
         with self._transaction(now) as connection:
             orders, work = [], 0
             while self._unswept and work < MACHINES_A_TICK:
-                names = list(islice(self._unswept, UNITS_A_SLICE))
-                for name in names:
-                    del self._unswept[name]
-                units = [
-                    unit for name in names if (unit := self._roster.units.get(name)) and unit.link == "up"
-                ]
+                units = self._next_slice()
                 work += max(self._refresh(connection, units), len(units))
                 orders += [self._orders(unit, now) for unit in units if self._due(unit, now) != unit.told]
             return orders
+
+    def _next_slice(self) -> list[KnownUnit]:
+        names, units, weight = [], [], 0
+        for name in self._unswept:
+            names.append(name)
+            if (unit := self._roster.units.get(name)) and unit.link == "up":
+                units.append(unit)
+                weight += ROUTE_WEIGHT if self._scope(unit).route else 1
+                if weight >= UNITS_A_SLICE:
+                    break
+        for name in names:
+            del self._unswept[name]
+        return units
 
     def _open(self, name: str, channel: Up, payload: bytes) -> Parcel | None:
         """None for a message to ignore. A flood costs no decoding, and seldom reaches the database."""

@@ -1,11 +1,12 @@
 """`model train`, `evaluate` and `explain`: making a model better, and seeing how good it is."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.vocabulary import Task
@@ -22,6 +23,7 @@ def train(
     out: Path = Path(),
     base: Path | None = None,
     use_all: Annotated[bool, Parameter(negative=())] = False,
+    steps: Annotated[int | None, Parameter(validator=validators.Number(gte=10, lte=20_000))] = None,
 ) -> None:
     """Fine-tune a model on your own pictures, then compare old and new on some that it has not seen.
 
@@ -35,6 +37,8 @@ def train(
         The model to start from, with its .safetensors beside it. Default: the shipped one.
     use_all
         Hold nothing out. The model learns from every picture, and there is no comparison.
+    steps
+        How long to train. Default: more for more pictures.
     """
     import shlex
     import tempfile
@@ -54,11 +58,12 @@ def train(
     destination = out.parent if named else out
     destination.mkdir(parents=True, exist_ok=True)
     lessons, held_out = (examples, []) if use_all else hold_out(examples)
-    print(f"Training {old.name} on {_sized(lessons)}; holding out {_sized(held_out)}", file=sys.stderr)
+    kept = f", holding out {_sized(held_out)}" if held_out else ""
+    print(f"Training {old.name} on {_sized(lessons)}{kept}", file=sys.stderr)
     before = judge(task, old.path, held_out)
     with tempfile.TemporaryDirectory(dir=destination, prefix=".training-") as scratch:
         draft = Path(scratch) / "model.onnx"
-        _fine_tuner(task)(lessons, old.path, draft)
+        _fine_tuner(task)(lessons, old.path, draft, steps)
         name = Model(task, draft).name
         written = out if named else out / f"{name}.onnx"
         draft.with_suffix(".safetensors").replace(written.with_suffix(".safetensors"))
@@ -137,11 +142,14 @@ def explain(
             print(f"{file} -> {written}")
 
 
-def _fine_tuner(task: Task) -> "Callable[[Sequence[Example], Path, Path], None]":
-    from fleetlens_models.training.mango import tuning as mango
-    from fleetlens_models.training.spiral import tuning as spiral
-
-    return spiral.fine_tune if task == "spiral" else mango.fine_tune
+def _fine_tuner(task: Task) -> "Callable[[Sequence[Example], Path, Path, int | None], None]":
+    # PyTorch's threads spin while they wait, which beside a running server costs more than it gains.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if task == "spiral":
+        from fleetlens_models.training.spiral.tuning import fine_tune
+    else:
+        from fleetlens_models.training.mango.tuning import fine_tune
+    return fine_tune
 
 
 def _sized(examples: "Sequence[Example]") -> str:
