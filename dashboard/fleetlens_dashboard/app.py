@@ -1,7 +1,77 @@
-"""The Streamlit app."""
+"""The Streamlit app: the frame that every page shares."""
+
+from datetime import datetime
 
 import streamlit as st
 
+from fleetlens_backend.alerts.log import failures, nobody_is_told
+from fleetlens_backend.views.system import system_state
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_dashboard.markup import ASSETS
+from fleetlens_dashboard.panels import current_viewer, live, note, sentence, still
+from fleetlens_dashboard.session import database, viewer_zone
+from fleetlens_dashboard.views import fleet, incidents, lines, machine, review, settings, units
+
+PAGES = [
+    (fleet.show, "Fleet", "space_dashboard", ""),
+    (incidents.show, "Incidents", "notifications", "incidents"),
+    (machine.show, "Machines", "kitchen", "machine"),
+    (lines.show, "Mango lines", "conveyor_belt", "lines"),
+    (units.show, "Units", "videocam", "units"),
+    (review.show, "Review", "fact_check", "review"),
+    (settings.show, "Settings", "settings", "settings"),
+]
+OPERATORS_ONLY = ("review", "settings")
+
 
 def main() -> None:
-    st.title("Fleetlens")
+    # A Material icon as the page's icon would be fetched from Google.
+    st.set_page_config("Fleetlens", str(ASSETS / "mark.svg"), "wide", initial_sidebar_state=210)
+    st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "mark.svg"))
+    for sheet in ("frame", "panels", "subjects"):
+        st.html(ASSETS / f"{sheet}.css")
+    try:
+        _show_page()
+    except FleetlensError as error:
+        note(sentence(error), "bad")
+        _retry_soon()
+
+
+def _show_page() -> None:
+    viewer = current_viewer("page")
+    pages = {
+        path: st.Page(
+            show, title=title, icon=f":material/{icon}:", url_path=path or "fleet", default=not path
+        )
+        for show, title, icon, path in PAGES
+        if viewer.is_operator or path not in OPERATORS_ONLY
+    }
+    page = st.navigation(list(pages.values()))
+    st.set_page_config(f"{page.title} · Fleetlens")
+    st.session_state.update(pages=pages, page_path=page.url_path)
+    if viewer.signed_in:
+        with st.sidebar:
+            still("account")
+    live("status", _status, every=2)
+    page.run()
+
+
+def _status(now: float) -> dict[str, object]:
+    return {
+        "system": system_state(database(), now),
+        "nobody_is_told": nobody_is_told(database()),
+        "failures": failures(database()),
+        "time": f"{datetime.fromtimestamp(now, viewer_zone(st.context.timezone)):%H:%M:%S}",
+    }
+
+
+def _retry_soon() -> None:
+    """A wall display must come back by itself when the database does."""
+    ticks = iter([False])
+
+    @st.fragment(run_every=5)
+    def retry() -> None:
+        if next(ticks, True):
+            st.rerun()
+
+    retry()

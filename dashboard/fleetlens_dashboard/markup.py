@@ -1,14 +1,66 @@
-"""HTML from templates, in which every value is escaped."""
+"""HTML from templates. Every value is escaped, and none ever passes through Streamlit's Markdown."""
 
+import json
 from pathlib import Path
+from urllib.parse import urlencode
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 
-HERE = Path(__file__).parent
+from fleetlens_backend.times import age_words
+from fleetlens_broker.vocabulary import GRADE_WORDS
+from fleetlens_dashboard import wording
+
+ASSETS = Path(__file__).parent / "assets"
+
+
+def render(template: str, /, **values: object) -> str:
+    return _templates.get_template(f"{template}.html").render(values)
+
+
+def link(page: str, /, **parameters: object) -> str:
+    """Relative, so that it also works behind a proxy that adds a path."""
+    query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
+    return f"./{page}?{query}" if query else f"./{page}"
+
+
+def _tap(action: str, *arguments: object) -> str:
+    return json.dumps([action, *map(str, arguments)])
+
+
+@pass_context
+def _ago(context: Context, at: float | None) -> str:
+    return "never" if at is None else f"{age_words(context['now'] - at)} ago"
+
+
+@pass_context
+def _clock(context: Context, at: float | None) -> str:
+    return wording.NOTHING if at is None else wording.clock(at, context["now"], context["zone"])
+
+
 _templates = Environment(
-    loader=FileSystemLoader(HERE / "templates"), autoescape=True, undefined=StrictUndefined
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    auto_reload=False,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: "" if value is None else value,
 )
-
-
-def render(template: str, **values: object) -> str:
-    return _templates.get_template(template).render(values)
+_templates.globals.update(
+    link=link,
+    tap=_tap,
+    mix=wording.mix,
+    seen_angle=wording.seen_angle,
+    GRADE_WORDS=GRADE_WORDS,
+    NOTHING=wording.NOTHING,
+)
+_templates.filters.update(
+    ago=_ago,
+    clock=_clock,
+    span=age_words,
+    number=wording.number,
+    counted=wording.counted,
+    percent=wording.percent,
+    turn=wording.turn_words,
+)

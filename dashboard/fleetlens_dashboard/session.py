@@ -1,12 +1,13 @@
 """The database, and who is looking at it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import cache
-
-import streamlit as st
 
 from fleetlens_backend import accounts
 from fleetlens_backend.store.database import Database
+from fleetlens_backend.times import zone_named
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_dashboard.launch import DashboardSettings
 
@@ -29,14 +30,22 @@ def database() -> Database:
     return _open(DashboardSettings.from_environment().database_url)
 
 
-def find_viewer() -> Viewer | None:
+def viewer_of(headers: Mapping[str, str]) -> Viewer | None:
     """Looked up afresh on every refresh, so that a removed account is out within a second."""
     if not DashboardSettings.from_environment().needs_sign_in:
         return Viewer("Operator", is_operator=True, signed_in=False)
-    account = accounts.signed_in_as(database(), st.context.headers.get(TOKEN_HEADER, ""))
+    account = accounts.signed_in_as(database(), headers.get(TOKEN_HEADER, ""))
     if account is None:
         return None
     return Viewer(account.name, account.role == "operator", True, account.technician or account.name)
+
+
+def viewer_zone(name: str | None) -> tzinfo:
+    """The zone that a browser names, or failing that the server's."""
+    try:
+        return zone_named(name)
+    except FleetlensError:
+        return zone_named(None)
 
 
 @cache

@@ -1,9 +1,72 @@
-"""What is served beside the pages."""
+"""What is served beside the pages: pictures, tables as CSV, and labels to print. All lie behind the gate."""
 
+import re
+import time
+
+import segno
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from fleetlens_backend.store.database import Database
+from fleetlens_backend.pictures import picture_bytes
+from fleetlens_backend.views.fleet import machine_sites
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_dashboard.markup import render
+from fleetlens_dashboard.session import database, viewer_of
+from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, Ask
+
+MOST_LABELS = 500
 
 
-def routes(database: Database) -> list[Route]:
-    return []
+def picture(request: Request) -> Response:
+    picture_id = request.path_params["id"]
+    jpeg = picture_bytes(database(), picture_id) if picture_id < 2**31 else None
+    if jpeg is None:
+        return PlainTextResponse("There is no such picture.", 404)
+    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"})
+
+
+def table(request: Request) -> Response:
+    name, viewer, ask = request.path_params["name"], viewer_of(request.headers), _ask(request)
+    if name in FOR_OPERATORS and not (viewer and viewer.is_operator):
+        return PlainTextResponse("Only an operator can download that.", 403)
+    make = FOR_EVERYONE.get(name) or FOR_OPERATORS.get(name)
+    if make is None:
+        return PlainTextResponse("There is no such table.", 404)
+    try:
+        text = make(ask)
+    except FleetlensError as error:
+        return PlainTextResponse(str(error), 404)
+    about = "-".join(filter(None, (name, *(ask[key] for key in ("machine", "unit", "line", "lot")))))
+    filename = re.sub(r"[^A-Za-z0-9_]+", "-", about)
+    headers = {"Content-Disposition": f'attachment; filename="{filename}.csv"', "Cache-Control": "no-store"}
+    return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=headers)  # Excel needs the mark
+
+
+def labels(request: Request) -> Response:
+    ask = _ask(request)
+    sites = machine_sites(database(), ask.scope)
+    if name := ask["machine"]:
+        sites = {name: sites[name]} if name in sites else {}
+    if not sites:
+        return PlainTextResponse("There is no such machine.", 404)
+    if len(sites) > MOST_LABELS:
+        return PlainTextResponse(f"That is over {MOST_LABELS} labels. Choose a site or a route first.", 400)
+    codes = [(name, site, qr_code(name).svg_data_uri(omitsize=True)) for name, site in sites.items()]
+    return HTMLResponse(render("labels", labels=codes))
+
+
+def qr_code(machine: str) -> segno.QRCode:
+    """Just the name, so that a label outlives any change of the server's address."""
+    return segno.make_qr(machine, error="q", encoding="utf-8", mode="byte")
+
+
+def _ask(request: Request) -> Ask:
+    return Ask(request.query_params, time.time())
+
+
+ROUTES = [
+    Route("/pictures/{id:int}.jpg", picture),
+    Route("/tables/{name}.csv", table),
+    Route("/labels", labels),
+]

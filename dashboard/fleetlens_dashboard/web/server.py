@@ -12,7 +12,7 @@ from fleetlens_backend import accounts
 from fleetlens_dashboard import app, session
 from fleetlens_dashboard.launch import DashboardSettings
 from fleetlens_dashboard.web.gate import SameSiteOnly, SignInRequired
-from fleetlens_dashboard.web.routes import routes
+from fleetlens_dashboard.web.routes import ROUTES
 
 THEME = {
     "base": "light",
@@ -48,7 +48,7 @@ def serve(settings: DashboardSettings) -> None:
         middleware += [cookies, Middleware(SignInRequired, database=database)]
     logging.getLogger("uvicorn.error").addFilter(lambda record: record.levelno >= logging.WARNING)
     gc.freeze()  # the libraries' objects stay for good, so collections need not walk them
-    server = st.App(app.main, routes=routes(database), middleware=middleware)
+    server = st.App(app.main, routes=ROUTES, middleware=middleware)
     server.run(config=streamlit_options(settings))
 
 

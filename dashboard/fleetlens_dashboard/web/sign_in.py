@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from fleetlens_backend import accounts
 from fleetlens_backend.store.database import Database
-from fleetlens_dashboard.markup import render
+from fleetlens_dashboard.markup import ASSETS, render
 from fleetlens_dashboard.web.guessing import Guesses
 
 MAX_FORM_BYTES = 8192
@@ -49,5 +49,5 @@ class SignInDesk:
 
 
 def _page(problem: str = "", status: int = 200, name: str = "") -> Response:
-    page = render("sign_in.html", problem=problem, name=name)
+    page = render("sign_in", problem=problem, name=name, mark=(ASSETS / "mark.svg").read_text("utf-8"))
     return HTMLResponse(page, status, {"Cache-Control": "no-store"})

@@ -1,0 +1,199 @@
+"""Lists of incidents, and how well they get fixed."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Select, and_, func, or_, select
+
+from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.tables.coils import coils, incidents
+from fleetlens_backend.store.tables.fleet import machines
+from fleetlens_backend.views.scope import EVERYTHING, Scope
+from fleetlens_broker.vocabulary import coil_name
+
+OVERDUE_SECONDS = 86_400
+RECORD_DAYS = 30
+
+Which = Literal["open", "overdue", "resolved"]
+
+IS_UNRESOLVED = incidents.c.state.in_(("open", "acknowledged"))
+
+
+@dataclass(frozen=True)
+class Incident:
+    id: int
+    state: str
+    machine: str
+    site: str | None
+    route: str | None
+    slot: str
+    side: str
+    product: str | None
+    label: str  # as last seen while unresolved, so that the turn advice is current
+    tip_degrees: float | None
+    opened_at: float
+    acknowledged_by: str | None
+    resolved_at: float | None
+    resolved_by: str | None
+    resolution: str | None
+    overdue: bool
+
+    @property
+    def coil(self) -> str:
+        return coil_name(self.slot, self.side)
+
+
+@dataclass(frozen=True)
+class Offender:
+    machine: str
+    site: str | None
+    coil: str
+    product: str | None
+    incidents: int
+    last_at: float
+
+
+@dataclass(frozen=True)
+class FixRecord:
+    """The incidents of the last RECORD_DAYS."""
+
+    fixed: int  # shown fixed by a reading
+    closed: int  # by a person or a rule
+    median_to_fix: float | None
+    median_to_acknowledge: float | None
+    offenders: list[Offender]
+
+
+def is_overdue(now: float) -> ColumnElement[bool]:
+    """Escalated and still not acknowledged, or not fixed a day after the server learnt of it."""
+    ignored = and_(incidents.c.state == "open", incidents.c.escalated_at.is_not(None))
+    return or_(ignored, incidents.c.raised_at < now - OVERDUE_SECONDS)
+
+
+def count_incidents(database: Database, now: float, which: Which, scope: Scope = EVERYTHING) -> int:
+    with database.read() as connection:
+        return connection.scalar(select(func.count()).where(_is(which, now), _within(scope))) or 0
+
+
+def list_incidents(
+    database: Database,
+    now: float,
+    which: Which,
+    scope: Scope = EVERYTHING,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Incident]:
+    """The longest waiting first, so that new ones move nothing on screen; resolved ones newest first."""
+    order = (incidents.c.resolved_at.desc() if which == "resolved" else incidents.c.raised_at, incidents.c.id)
+    page = select(incidents.c.id).where(_is(which, now), _within(scope)).order_by(*order)
+    chosen = incidents.c.id.in_(page.limit(limit).offset(offset).correlate(None))
+    with database.read() as connection:
+        return read_incidents(connection, incident_query(now).where(chosen).order_by(*order))
+
+
+def find_incident(database: Database, now: float, incident_id: int) -> Incident | None:
+    if not 0 < incident_id < 2**31:
+        return None
+    with database.read() as connection:
+        found = read_incidents(connection, incident_query(now).where(incidents.c.id == incident_id))
+    return found[0] if found else None
+
+
+def fix_record(
+    database: Database, now: float, scope: Scope = EVERYTHING, limit: int | None = 20
+) -> FixRecord:
+    ended = and_(_is("resolved", now), _within(scope))
+    fixed = and_(ended, incidents.c.resolution == "fixed")
+    acknowledged = and_(ended, incidents.c.acknowledged_at.is_not(None))
+    times = func.count().label("times")
+    repeats = (
+        select(incidents.c.coil_id, times, func.max(incidents.c.opened_at).label("last_at"))
+        .where(or_(_is("resolved", now), IS_UNRESOLVED), _within(scope))
+        .group_by(incidents.c.coil_id)
+        .having(func.count() > 1)
+        .order_by(times.desc(), incidents.c.coil_id)
+        .limit(limit)
+        .subquery()
+    )
+    offenders = (
+        select(machines.c.name, machines.c.site, coils.c.slot, coils.c.side, coils.c.product, repeats)
+        .select_from(repeats.join(coils, coils.c.id == repeats.c.coil_id).join(machines))
+        .order_by(repeats.c.times.desc(), repeats.c.last_at.desc())
+    )
+    counts = select(
+        func.count(),
+        func.count().filter(incidents.c.resolution == "fixed"),
+        func.count(incidents.c.acknowledged_at),
+    )
+    with database.read() as connection:
+        total, fixes, acknowledgements = connection.execute(counts.where(ended)).one()
+        return FixRecord(
+            fixes,
+            total - fixes,
+            _median(connection, incidents.c.resolved_at - incidents.c.opened_at, fixed, fixes),
+            _median(
+                connection,
+                incidents.c.acknowledged_at - incidents.c.raised_at,
+                acknowledged,
+                acknowledgements,
+            ),
+            [
+                Offender(
+                    row.name, row.site, coil_name(row.slot, row.side), row.product, row.times, row.last_at
+                )
+                for row in connection.execute(offenders)
+            ],
+        )
+
+
+def incident_query(now: float) -> Select[Any]:
+    return select(
+        incidents,
+        machines.c.name,
+        machines.c.site,
+        machines.c.route,
+        coils.c.slot,
+        coils.c.side,
+        coils.c.product,
+        coils.c.risky,
+        coils.c.label.label("label_now"),
+        coils.c.tip_degrees.label("tip_now"),
+        is_overdue(now).label("late"),
+    ).select_from(incidents.join(coils).join(machines))
+
+
+def read_incidents(connection: Connection, query: Select[Any]) -> list[Incident]:
+    found = []
+    for row in connection.execute(query):
+        unresolved = row.state != "resolved"
+        label, tip = (
+            (row.label_now, row.tip_now) if unresolved and row.risky else (row.label, row.tip_degrees)
+        )
+        where = row.name, row.site, row.route, row.slot, row.side, row.product
+        course = row.opened_at, row.acknowledged_by, row.resolved_at, row.resolved_by, row.resolution
+        found.append(Incident(row.id, row.state, *where, label, tip, *course, unresolved and bool(row.late)))
+    return found
+
+
+def _is(which: Which, now: float) -> ColumnElement[bool]:
+    if which == "resolved":
+        return incidents.c.resolved_at >= now - RECORD_DAYS * 86_400
+    return and_(IS_UNRESOLVED, is_overdue(now)) if which == "overdue" else IS_UNRESOLVED
+
+
+def _within(scope: Scope) -> ColumnElement[bool]:
+    if scope.is_everything:
+        return scope.holds()
+    # Looked up incident by incident, since there are far fewer of them than coils.
+    machine_id = select(coils.c.machine_id).where(coils.c.id == incidents.c.coil_id).correlate(incidents)
+    return scope.holds_id(machine_id.scalar_subquery())
+
+
+def _median(
+    connection: Connection, value: ColumnElement[float], among: ColumnElement[bool], count: int
+) -> float | None:
+    if not count:
+        return None
+    middle = select(value).where(among).order_by(value).offset((count - 1) // 2).limit(2 - count % 2)
+    values = connection.scalars(middle).all()
+    return max(0.0, sum(values) / len(values))

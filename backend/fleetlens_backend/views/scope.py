@@ -1,0 +1,69 @@
+"""Which machines a page is about."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, and_, func, or_, select, true
+
+from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.tables.fleet import lines, machines
+
+
+@dataclass(frozen=True)
+class Scope:
+    search: str = ""  # every word must be in the machine's name, site, route or model
+    site: str | None = None
+    routes: tuple[str, ...] | None = None
+
+    @property
+    def is_everything(self) -> bool:
+        return not self.search.strip() and self.site is None and self.routes is None
+
+    def holds(self) -> ColumnElement[bool]:
+        """The condition on `machines`."""
+        conditions = [_mentions(word) for word in self.search.replace("\0", " ").split()[:8]]
+        if self.site is not None:
+            conditions.append(machines.c.site == self.site)
+        if self.routes is not None:
+            conditions.append(machines.c.route.in_(self.routes))
+        return and_(true(), *conditions)
+
+    def holds_id(self, machine_id: ColumnElement[int]) -> ColumnElement[bool]:
+        """The same for a table that refers to machines, so that each is judged once."""
+        chosen = select(machines.c.id).where(self.holds()).correlate(None)
+        return true() if self.is_everything else machine_id.in_(chosen)
+
+
+EVERYTHING = Scope()
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What there is to filter by."""
+
+    sites: list[str]
+    routes: list[str]
+    models: list[str]
+    lines: list[str]
+
+
+def choices(database: Database) -> Choices:
+    with database.read() as connection:
+        found = [
+            sorted(filter(None, connection.scalars(select(column).distinct())), key=str.casefold)
+            for column in (machines.c.site, machines.c.route, machines.c.model, lines.c.name)
+        ]
+    return Choices(*found)
+
+
+def route_sizes(database: Database) -> dict[str | None, int]:
+    """How many machines each route has; under None, how many have no route."""
+    query = select(machines.c.route, func.count()).group_by(machines.c.route)
+    with database.read() as connection:
+        return dict(connection.execute(query).all())
+
+
+def _mentions(word: str) -> ColumnElement[bool]:
+    # SQLite ignores the case of ASCII letters only.
+    spellings = {word} if word.isascii() else {word, word.lower(), word.upper(), word.title()}
+    columns = (machines.c.name, machines.c.site, machines.c.route, machines.c.model)
+    return or_(*(column.icontains(text, autoescape=True) for column in columns for text in sorted(spellings)))

@@ -1,0 +1,74 @@
+// Shows HTML that the server rendered. A refresh changes only what differs, so scrolling, focus and
+// open menus stay as they are, and taps on links and buttons go back to Python without a page load.
+
+const STALE_AFTER_MS = 10000
+
+// A row that is now about something else is replaced, so a tap that began on it cannot land on its successor.
+function sameThing(old, fresh) {
+  return old.nodeName === fresh.nodeName && old.dataset?.key === fresh.dataset?.key
+}
+
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue
+    return
+  }
+  for (const { name } of [...old.attributes]) {
+    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name)
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value)
+  }
+  patchChildren(old, fresh)
+}
+
+function patchChildren(parent, fresh) {
+  const wanted = [...fresh.childNodes]
+  const keys = new Set(wanted.map(node => node.dataset?.key))
+  for (const node of [...parent.childNodes]) {
+    if (node.dataset?.key && !keys.has(node.dataset.key)) node.remove()
+  }
+  wanted.forEach((node, index) => {
+    const old = parent.childNodes[index]
+    if (old && sameThing(old, node)) patch(old, node)
+    else parent.insertBefore(node, old ?? null)
+  })
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove()
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  if (data.reload) return window.location.reload()
+
+  let root = parentElement.querySelector(".fl")
+  if (!root) {
+    root = parentElement.appendChild(document.createElement("div"))
+    root.className = "fl"
+  }
+  const fresh = document.createElement("template")
+  fresh.innerHTML = data.html
+  patchChildren(root, fresh.content)
+
+  // Only the browser can tell that the dashboard itself has gone quiet.
+  if (data.watchdog && root.shown !== data.html) {
+    root.shown = data.html
+    root.classList.remove("cut-off")
+    clearTimeout(root.watchdog)
+    root.watchdog = setTimeout(() => root.classList.add("cut-off"), STALE_AFTER_MS)
+  }
+
+  root.onclick = event => {
+    const button = event.target.closest("button[data-tap]")
+    const link = event.target.closest("a[href]:not([target])")
+    if (button) {
+      button.closest("details")?.removeAttribute("open")
+      setTriggerValue("tap", JSON.parse(button.dataset.tap))
+    } else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+      event.preventDefault()
+      if (link.pathname !== location.pathname || link.closest("td, li, .pager")) {
+        root.closest('[data-testid="stMain"]')?.scrollTo(0, 0)
+      }
+      setTriggerValue("tap", ["go", link.getAttribute("href")])
+    }
+  }
+}

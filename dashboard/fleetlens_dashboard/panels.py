@@ -1,0 +1,155 @@
+"""Panels: the parts of a page that are drawn from a template, refresh by themselves and take taps.
+
+A whole panel is one Streamlit element, so a refresh costs one message however many rows it has.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import streamlit as st
+
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_dashboard.markup import ASSETS, link, render
+from fleetlens_dashboard.session import Viewer, viewer_of, viewer_zone
+from fleetlens_dashboard.wording import whole_number
+
+REFRESH_SECONDS = 1.0
+TOAST_SECONDS = 5.0
+
+# Takes the viewer and the strings that the button carries; returns what to tell them.
+Action = Callable[..., str]
+
+
+@dataclass(frozen=True)
+class Toast:
+    text: str
+    tone: str
+    panel: str
+    until: float
+
+
+def live(
+    template: str,
+    load: Callable[[float], Mapping[str, object]],
+    actions: Mapping[str, Action] | None = None,
+    *,
+    every: float | None = REFRESH_SECONDS,
+) -> None:
+    """Draw a template with what `load(now)` returns, again and again, leaving the rest of the page alone."""
+
+    @st.fragment(run_every=every)
+    def refresh() -> None:
+        try:
+            viewer = current_viewer(template)
+            _answer_tap(template, viewer, actions or {})
+            now = time.time()
+            html = render(template, **_surroundings(viewer, now) | dict(load(now)))
+        except FleetlensError as error:  # the database is away; the next refresh tries again
+            html = "" if template != "status" and every else render("note", text=sentence(error), tone="bad")
+        _mount(template, html=html + _toast_for(template), watchdog=template == "status")
+
+    with st.container():  # gives each panel's fragment a place, and so an identity, of its own
+        refresh()
+
+
+def still(template: str, **values: object) -> None:
+    live(template, lambda _now: values, every=None)
+
+
+def note(text: str, tone: str = "info") -> None:
+    st.html(f'<div class="fl">{render("note", text=text, tone=tone)}</div>')
+
+
+def current_viewer(place: str = "form") -> Viewer:
+    """Whoever is looking. If their sign-in has ended, the page reloads, which leads to the sign-in form."""
+    viewer = viewer_of(st.context.headers)
+    if viewer is None:
+        _mount(f"signed-out-{place}", reload=True)
+        st.stop()
+    return viewer
+
+
+@contextmanager
+def as_operator() -> Iterator[None]:
+    """Carry out a form, and show beside it why that failed."""
+    try:
+        current_viewer().must_be_operator()
+        yield
+    except FleetlensError as error:
+        note(sentence(error), "bad")
+
+
+def done(text: str) -> None:
+    """Close the form, and say what came of it."""
+    _say(text, "good", "status")
+    st.rerun()
+
+
+def asked(name: str) -> str:
+    """A parameter of the page's address. PostgreSQL cannot even compare text that holds a NUL."""
+    return st.query_params.get(name, "").replace("\0", "")
+
+
+def asked_number(name: str) -> int:
+    return whole_number(asked(name))
+
+
+def sentence(error: Exception) -> str:
+    text = str(error)
+    return f"{text[:1].upper()}{text[1:].rstrip('.')}."
+
+
+def _surroundings(viewer: Viewer, now: float) -> dict[str, object]:
+    parameters = st.query_params.to_dict()
+    return {
+        "viewer": viewer,
+        "now": now,
+        "zone": viewer_zone(st.context.timezone),
+        "here": partial(link, st.session_state.get("page_path", ""), **parameters),
+        "csv": lambda table, **more: link(
+            f"tables/{table}.csv", **parameters | more | {"zone": st.context.timezone}
+        ),
+    }
+
+
+def _answer_tap(panel: str, viewer: Viewer, actions: Mapping[str, Action]) -> None:
+    match st.session_state.get(_key(panel), {}).get("tap"):
+        case ["go", str(address)]:
+            target = urlsplit(address)
+            if page := st.session_state["pages"].get(target.path.removeprefix("./")):
+                st.switch_page(page, query_params=parse_qsl(target.query))
+        case [str(action), *arguments] if action in actions:
+            try:
+                _say(actions[action](viewer, *arguments), "good", panel)
+            except FleetlensError as error:
+                _say(sentence(error), "bad", panel)
+
+
+def _say(text: str, tone: str, panel: str) -> None:
+    st.session_state["toast"] = Toast(text, tone, panel, time.time() + TOAST_SECONDS)
+
+
+def _toast_for(panel: str) -> str:
+    toast = st.session_state.get("toast")
+    if toast and toast.panel == panel and time.time() < toast.until:
+        return render("note", text=toast.text, tone=f"{toast.tone} toast")
+    return ""
+
+
+def _key(panel: str) -> str:
+    return f"panel-{panel.replace('/', '-')}"
+
+
+def _mount(panel: str, **data: Any) -> None:
+    component = st.components.v2.component("fleetlens_panel", js=_script(), isolate_styles=False)
+    component(key=_key(panel), data=data, on_tap_change=lambda: None)
+
+
+@cache
+def _script() -> str:
+    return (ASSETS / "panel.js").read_text("utf-8")

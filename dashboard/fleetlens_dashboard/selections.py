@@ -1,0 +1,74 @@
+"""Choosing and ordering what a page and its CSV both show."""
+
+import re
+from dataclasses import replace
+from itertools import groupby
+
+from fleetlens_backend.technicians import list_technicians
+from fleetlens_backend.units.listing import UnitState, list_units
+from fleetlens_backend.units.plans import natural
+from fleetlens_backend.views.machine import Coil
+from fleetlens_backend.views.scope import Scope, route_sizes
+from fleetlens_dashboard.session import database
+
+HEALTHS = ("silent", "degraded", "up", "asleep")  # the most pressing first
+
+
+def on_routes_of(technician: str, scope: Scope) -> Scope:
+    """The part of a scope that a technician answers for. As for alerts, letter case does not count."""
+    theirs = {
+        route.casefold()
+        for found in list_technicians(database())
+        if found.name.casefold() == technician.casefold()
+        for route in found.routes
+    }
+    routes = route_sizes(database()) if scope.routes is None else scope.routes
+    return replace(scope, routes=tuple(route for route in routes if route and route.casefold() in theirs))
+
+
+def route_rows() -> list[tuple[str | None, int, list[str]]]:
+    """Each route, how many machines it has and who is told of them; last, the machines with no route."""
+    technicians, sizes = list_technicians(database()), route_sizes(database())
+    return [
+        (
+            route,
+            sizes[route],
+            [one.name for one in technicians if (route or "").casefold() in map(str.casefold, one.routes)],
+        )
+        for route in sorted(sizes, key=lambda route: (route is None, natural(route or "")))
+    ]
+
+
+def matching_units(now: float, search: str = "") -> list[UnitState]:
+    """Those that need attention first."""
+    found = list_units(database(), now)
+    for word in search.casefold().split():
+        found = [unit for unit in found if word in _described(unit)]
+    return sorted(found, key=lambda unit: HEALTHS.index(unit.health))
+
+
+def trays(coils: list[Coil]) -> list[list[Coil]]:
+    """The coils in rows, as the cabinet holds them."""
+    ordered = sorted(coils, key=lambda coil: (natural(tray_of(coil.slot)), natural(coil.slot), coil.side))
+    return [list(row) for _, row in groupby(ordered, lambda coil: tray_of(coil.slot))]
+
+
+def tray_of(slot: str) -> str:
+    """A slot's code ends in its place on the tray: B4 is on B, 2-11 on 2-, 3C on 3, and 014 on 01."""
+    if slot.isdigit():
+        return slot[:-1]
+    return re.sub(r"(\d+|[^\W\d]+)\Z", "", slot).casefold()
+
+
+def _described(unit: UnitState) -> str:
+    facts = (
+        unit.name,
+        unit.kind,
+        unit.health,
+        unit.machine,
+        unit.line,
+        unit.route,
+        unit.model,
+        unit.software,
+    )
+    return " ".join(filter(None, facts)).casefold()

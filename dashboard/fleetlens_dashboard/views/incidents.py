@@ -1,0 +1,99 @@
+"""Incidents: the lists, and the page that an alert links to."""
+
+from functools import partial
+
+from fleetlens_backend.alerts.log import told_about
+from fleetlens_backend.incidents import CLOSE_REASONS, history
+from fleetlens_backend.pictures import pictures_of_incident
+from fleetlens_backend.technicians import list_technicians
+from fleetlens_backend.views import incidents
+from fleetlens_backend.views.scope import Scope
+from fleetlens_dashboard.actions import ON_INCIDENTS
+from fleetlens_dashboard.filters import PAGE_SIZE, machine_filters, page_of, pick, tab, toolbar
+from fleetlens_dashboard.panels import asked, asked_number, current_viewer, live, still
+from fleetlens_dashboard.selections import on_routes_of
+from fleetlens_dashboard.session import database
+
+
+def show() -> None:
+    if asked("incident"):
+        return _show_one(asked_number("incident"))
+    viewer = current_viewer()
+    names = [technician.name for technician in list_technicians(database())]
+    whose = next((name for name in names if name.casefold() == (viewer.technician or "").casefold()), None)
+    chosen = tab(
+        "mine" if whose and not viewer.is_operator else "open",
+        "mine",
+        "open",
+        "overdue",
+        "resolved",
+        "record",
+    )
+    with toolbar():
+        still("heading", title="Incidents")
+        if chosen == "mine" and not whose:
+            whose = pick("Technician", names, "Technician")
+        scope = machine_filters()
+    return live(
+        "incidents", partial(load, scope, chosen, whose), ON_INCIDENTS, every=10 if chosen == "record" else 1
+    )
+
+
+def load(scope: Scope, chosen: str, whose: str | None, now: float) -> dict[str, object]:
+    mine = on_routes_of(whose, scope) if whose else Scope(routes=())
+    lists: dict[str, tuple[incidents.Which, Scope]] = {
+        "mine": ("open", mine),
+        "open": ("open", scope),
+        "overdue": ("overdue", scope),
+        "resolved": ("resolved", scope),
+    }
+    counts = {
+        name: incidents.count_incidents(database(), now, *query) if query[1].routes != () else 0
+        for name, query in lists.items()
+        if name != "resolved" or name == chosen
+    }
+    values: dict[str, object] = {
+        "tabs": [
+            ("mine", "Mine", counts["mine"] if whose else None),
+            ("open", "Open", counts["open"]),
+            ("overdue", "Overdue", counts["overdue"]),
+            ("resolved", "Resolved", None),
+            ("record", "Trends", None),
+        ],
+        "show": chosen,
+        "days": incidents.RECORD_DAYS,
+    }
+    if chosen == "record":
+        return values | {"record": incidents.fix_record(database(), now, scope)}
+    page = page_of(counts[chosen])
+    return values | {
+        "incidents": incidents.list_incidents(database(), now, *lists[chosen], PAGE_SIZE, page.offset),
+        "page": page,
+        "whose": whose if chosen == "mine" else None,
+        "has_routes": bool(mine.routes) or scope.routes is not None,
+        "filtered": not scope.is_everything,
+        "close_reasons": CLOSE_REASONS,
+    }
+
+
+def _show_one(incident_id: int) -> None:
+    incident = incidents.find_incident(database(), 0, incident_id)
+    if incident is None:
+        return still("missing", thing="incident", page="incidents", all="the open incidents")
+    about = [incident.product, incident.site, incident.route]
+    still(
+        "heading", title=f"{incident.machine} · {incident.coil}", about=about, back=("incidents", "Incidents")
+    )
+    return live("incident", partial(load_one, incident_id), ON_INCIDENTS)
+
+
+def load_one(incident_id: int, now: float) -> dict[str, object]:
+    before, after = pictures_of_incident(database(), incident_id)
+    return {
+        "incident": incidents.find_incident(database(), now, incident_id),
+        "before": before,
+        "after": after,
+        "notices": told_about(database(), incident_id),
+        "events": history(database(), incident_id),
+        "close_reasons": CLOSE_REASONS,
+    }

@@ -1,0 +1,74 @@
+"""Which machines are on which route, and the clocks of sites."""
+
+import streamlit as st
+
+from fleetlens_backend import machines
+from fleetlens_backend.views.fleet import machine_sites
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_dashboard.panels import as_operator, live
+from fleetlens_dashboard.selections import route_rows
+from fleetlens_dashboard.session import database
+from fleetlens_dashboard.views.settings.layout import form, saved, table_and_form
+from fleetlens_dashboard.wording import counted
+
+
+def show() -> None:
+    table, side = table_and_form()
+    with table:
+        live("settings/routes", load, every=None)
+    sites = list(machines.list_sites(database()))
+    with side:
+        _move_machines(sites)
+        if sites:
+            _set_zone(sites)
+        if lines := list(machines.list_lines(database())):
+            _place_line(lines, sites)
+
+
+def load(_now: float) -> dict[str, object]:
+    return {
+        "routes": route_rows(),
+        "sites": machines.list_sites(database()),
+        "lines": machines.list_lines(database()),
+    }
+
+
+def _move_machines(sites: list[str]) -> None:
+    site_of = machine_sites(database())
+    with form("Put machines on a route"):
+        known = [route for route, _, _ in route_rows() if route]
+        route = st.selectbox(
+            "Route", known, None, placeholder="Choose, or type a new one", accept_new_options=True
+        )
+        whole_sites = st.multiselect("All machines at these sites", sites)
+        single = st.multiselect("And these machines", list(site_of))
+        if st.form_submit_button("Move them", type="primary"):
+            with as_operator():
+                names = {*single, *(name for name, site in site_of.items() if site in whole_sites)}
+                if not (route and names):
+                    raise FleetlensError("Choose a route and at least one machine.")
+                for name in names:
+                    machines.update_machine(database(), name, route=route)
+                saved(f"Put {counted(len(names), 'machine')} on {route}.")
+
+
+def _set_zone(sites: list[str]) -> None:
+    with form("Set a site's time zone"):
+        site = st.selectbox("Site", sites)
+        zone = st.text_input("Time zone", placeholder="Such as Asia/Manila; empty for the server's")
+        if st.form_submit_button("Set the zone"):
+            with as_operator():
+                machines.set_site_timezone(database(), site, zone.strip() or None)
+                saved(f"Set the time zone of {site}.")
+
+
+def _place_line(lines: list[str], sites: list[str]) -> None:
+    with form("Say where a line is"):
+        line = st.selectbox("Line", lines)
+        site = st.selectbox(
+            "At site", sites, None, placeholder="Choose, or type a new one", accept_new_options=True
+        )
+        if st.form_submit_button("Set the site"):
+            with as_operator():
+                machines.set_line_site(database(), line, site)
+                saved(f"Saved {line}.")

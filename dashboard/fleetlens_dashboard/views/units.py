@@ -1,0 +1,59 @@
+"""Units: how each is doing, and which models they run."""
+
+from functools import partial
+
+from fleetlens_backend import rollout
+from fleetlens_backend.units.listing import list_units, rejections_of
+from fleetlens_backend.views.scans import loose_scans
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_dashboard.filters import PAGE_SIZE, page_of, search_box, tab, toolbar
+from fleetlens_dashboard.panels import asked, live, still
+from fleetlens_dashboard.selections import matching_units
+from fleetlens_dashboard.session import Viewer, database
+
+TABS = [("units", "Units", None), ("models", "Model versions", None)]
+
+
+def show() -> None:
+    if name := asked("unit"):
+        return _show_one(name)
+    chosen = tab("units", "models")
+    with toolbar():
+        still("heading", title="Units")
+        search = search_box("Search units") if chosen == "units" else ""
+    if chosen == "models":
+        return live("units", load_versions, {"roll_back": roll_back}, every=2)
+    return live("units", partial(load, search))
+
+
+def load(search: str, now: float) -> dict[str, object]:
+    units = matching_units(now, search)
+    page = page_of(len(units))
+    shown = units[page.offset : page.offset + PAGE_SIZE]
+    return {"tabs": TABS, "show": "units", "units": shown, "page": page, "filtered": bool(search)}
+
+
+def load_versions(_now: float) -> dict[str, object]:
+    return {"tabs": TABS, "show": "models", "versions": rollout.versions(database())}
+
+
+def roll_back(viewer: Viewer, task: str) -> str:
+    viewer.must_be_operator()
+    return rollout.roll_back(database(), "mango" if task == "mango" else "spiral")
+
+
+def _show_one(name: str) -> None:
+    if not list_units(database(), name=name):
+        return still("missing", thing="unit", page="units", all="all units")
+    still("heading", title=name, back=("units", "Units"))
+    return live("unit", partial(load_one, name))
+
+
+def load_one(name: str, now: float) -> dict[str, object]:
+    for unit in list_units(database(), now, name=name):
+        return {
+            "unit": unit,
+            "rejections": rejections_of(database(), name),
+            "scans": loose_scans(database(), name),
+        }
+    raise FleetlensError("This unit has been retired.")

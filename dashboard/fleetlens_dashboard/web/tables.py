@@ -1,0 +1,194 @@
+"""Every table of the pages as CSV, whole rather than one page of it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from fleetlens_backend import review, rollout
+from fleetlens_backend.accounts import list_accounts
+from fleetlens_backend.alerts import log
+from fleetlens_backend.incidents import history
+from fleetlens_backend.lots import pack_outs
+from fleetlens_backend.machines import list_sites
+from fleetlens_backend.records import exporting
+from fleetlens_backend.records.csv_text import csv_text
+from fleetlens_backend.records.selection import Selection
+from fleetlens_backend.rules import list_rules
+from fleetlens_backend.technicians import list_technicians
+from fleetlens_backend.times import local_text
+from fleetlens_backend.units.listing import rejections_of
+from fleetlens_backend.views import fleet, incidents, lines
+from fleetlens_backend.views.machine import Machine, find_machine
+from fleetlens_backend.views.scans import loose_scans
+from fleetlens_backend.views.scope import Scope
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.vocabulary import GRADE_WORDS
+from fleetlens_dashboard import selections, wording
+from fleetlens_dashboard.session import database, viewer_zone
+
+Found = TypeVar("Found")
+
+_INCIDENT = (
+    "machine site route slot side product state overdue label tip_degrees"
+    " opened_at acknowledged_by resolved_at resolved_by resolution"
+)
+_NOTICE = "about recipient channel state at escalation attempts error"
+_UNIT = (
+    "name kind health problems machine line route link heard_at last_reading_at"
+    " camera_fault lcd backlog set_aside software model wanted_model"
+)
+_VERSION = "task name wanted running refused readings down_rate unsure_rate published_at refusals"
+
+
+@dataclass(frozen=True)
+class Ask:
+    """The parameters of the page from which a table was asked for."""
+
+    parameters: Mapping[str, str]
+    now: float
+
+    def __getitem__(self, name: str) -> str:
+        return self.parameters.get(name, "").replace("\0", "")
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self["search"], self["site"] or None, (self["route"],) if self["route"] else None)
+
+    def csv(self, rows: Iterable[object], columns: str) -> str:
+        """These attributes of each row, with times in the viewer's zone."""
+        names, zone = columns.split(), viewer_zone(self["zone"])
+
+        def cell(name: str, value: Any) -> object:
+            if value is not None and (name == "at" or name.endswith("_at")):
+                return local_text(value, zone)
+            return "; ".join(value) if isinstance(value, tuple) else value
+
+        return csv_text(names, ([cell(name, getattr(row, name)) for name in names] for row in rows))
+
+
+def _visits(ask: Ask) -> str:
+    ranked = fleet.attention(database(), ask.now, ask.scope).visits
+    return ask.csv((incident for visit in ranked for incident in visit.incidents), _INCIDENT)
+
+
+def _incidents(ask: Ask) -> str:
+    kinds: dict[str, incidents.Which] = {"overdue": "overdue", "resolved": "resolved"}
+    scope = selections.on_routes_of(ask["technician"], ask.scope) if ask["show"] == "mine" else ask.scope
+    return ask.csv(
+        incidents.list_incidents(database(), ask.now, kinds.get(ask["show"], "open"), scope), _INCIDENT
+    )
+
+
+def _coils(ask: Ask) -> str:
+    coils = [coil for tray in selections.trays(_machine(ask).coils) for coil in tray]
+    return ask.csv(coils, "slot side product state label tip_degrees confidence seen_at")
+
+
+def _lines_today(ask: Ask) -> str:
+    return _grades("line", ((line.name, line.today) for line in lines.list_lines(database(), ask.now)))
+
+
+def _days(ask: Ask) -> str:
+    return _grades("day", lines.counts_by_day(database(), _line(ask), ask.now, 366))
+
+
+def _pack_out(ask: Ask) -> str:
+    """A row for each grade, then the total, then any spans in which fruit may have passed uncounted."""
+    line = _line(ask)
+    reports = (report for report in pack_outs(database(), line.name) if report.lot.name == ask["lot"])
+    report = _existing(next(reports, None), "lot")
+    lot = report.lot
+    opened, closed = (at and local_text(at, line.zone) for at in (lot.opened_at, lot.closed_at))
+    facts = (
+        lot.line,
+        lot.name,
+        lot.grower,
+        lot.block,
+        lot.cultivar,
+        "provisional" if report.provisional else "final",
+    )
+    grades = [
+        *wording.mix(report.counts),
+        ("Total", "All fruit", report.total, 1.0 if report.total else None),
+    ]
+    rows: list[tuple[object, ...]] = [
+        (*facts, opened, closed, label, words, count, share and round(100 * share, 1))
+        for label, words, count, share in grades
+    ]
+    for gap in report.gaps:
+        span = (local_text(at, line.zone) for at in (gap.started_at, gap.ended_at))
+        rows.append((*facts, *span, "Gap", gap.reason, None, None))
+    header = "line lot grower block cultivar state from until grade meaning count percent"
+    return csv_text(header.split(), rows)
+
+
+def _grades(heading: str, rows: Iterable[tuple[object, lines.Counts]]) -> str:
+    cells = ((name, sum(counts.values()), *map(counts.get, GRADE_WORDS)) for name, counts in rows)
+    return csv_text((heading, "total", *GRADE_WORDS.values()), cells)
+
+
+def _routes(_ask: Ask) -> str:
+    rows = ((route, size, "; ".join(names)) for route, size, names in selections.route_rows())
+    return csv_text(("route", "machines", "technicians"), rows)
+
+
+def _machine(ask: Ask) -> Machine:
+    return _existing(find_machine(database(), ask.now, ask["machine"], history=None), "machine")
+
+
+def _line(ask: Ask) -> lines.Line:
+    return _existing(next(iter(lines.list_lines(database(), ask.now, ask["line"])), None), "line")
+
+
+def _incident_id(ask: Ask) -> int:
+    found = incidents.find_incident(database(), ask.now, wording.whole_number(ask["incident"]))
+    return _existing(found, "incident").id
+
+
+def _existing(found: Found | None, thing: str) -> Found:
+    if found is None:
+        raise FleetlensError(f"There is no such {thing}.")
+    return found
+
+
+FOR_EVERYONE: dict[str, Callable[[Ask], str]] = {
+    "visits": _visits,
+    "incidents": _incidents,
+    "offenders": lambda ask: ask.csv(
+        incidents.fix_record(database(), ask.now, ask.scope, None).offenders,
+        "machine site coil product incidents last_at",
+    ),
+    "told": lambda ask: ask.csv(log.told_about(database(), _incident_id(ask)), _NOTICE),
+    "incident-history": lambda ask: ask.csv(history(database(), _incident_id(ask)), "at what by detail"),
+    "machines": lambda ask: ask.csv(
+        fleet.list_machines(database(), ask.now, ask.scope),
+        "name site route model in_service coils seen at_risk seen_at",
+    ),
+    "coils": _coils,
+    "machine-history": lambda ask: ask.csv(_machine(ask).history, _INCIDENT),
+    "lines": _lines_today,
+    "days": _days,
+    "lots": lambda ask: "".join(exporting.lots(database(), Selection(line=_line(ask).name))),
+    "pack-out": _pack_out,
+    "units": lambda ask: ask.csv(selections.matching_units(ask.now, ask["search"]), _UNIT),
+    "rejections": lambda ask: ask.csv(rejections_of(database(), ask["unit"], 10_000), "at seq reason"),
+    "scans": lambda ask: ask.csv(
+        loose_scans(database(), ask["unit"], None), "at side label tip_degrees confidence"
+    ),
+    "versions": lambda ask: ask.csv(rollout.versions(database()), _VERSION),
+}
+
+FOR_OPERATORS: dict[str, Callable[[Ask], str]] = {
+    "accuracy": lambda ask: ask.csv(
+        review.field_accuracy(database()), "task model share right reviewed waiting"
+    ),
+    "technicians": lambda ask: ask.csv(
+        list_technicians(database()), "name routes channels quiet_hours timezone supervisor"
+    ),
+    "alerts": lambda ask: ask.csv(log.recent_notices(database(), 10_000), _NOTICE),
+    "routes": _routes,
+    "sites": lambda _ask: csv_text(("site", "timezone"), list_sites(database()).items()),
+    "rules": lambda ask: ask.csv(list_rules(database()), "model slot risky"),
+    "machine-list": lambda _ask: "".join(exporting.machines(database())),
+    "accounts": lambda ask: ask.csv(list_accounts(database()), "name role technician"),
+}

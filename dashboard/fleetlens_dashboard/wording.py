@@ -1,0 +1,62 @@
+"""Numbers, times and states in the words that the pages use."""
+
+from collections.abc import Mapping
+from datetime import datetime, tzinfo
+
+from fleetlens_broker.vocabulary import GRADE_WORDS, PLACEMENTS, label_for_side, middle_of, turn_to_top
+
+NOTHING = "\N{EN DASH}"
+
+
+def number(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:,.0f}"
+
+
+def whole_number(text: str) -> int:
+    """The number in an address, or 0, which is no page's and no incident's."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    """Rounding never turns some into none, or most into all."""
+    if share is None:
+        return NOTHING
+    if 0 < share < 0.01:
+        return "<1%"
+    return f"{min(share, 0.99) if share < 1 else 1:.0%}"
+
+
+def clock(at: float, now: float, zone: tzinfo) -> str:
+    """14:05 today, 3 Jan 14:05 on another day, and the year only when it is not this one."""
+    moment, today = datetime.fromtimestamp(at, zone), datetime.fromtimestamp(now, zone)
+    if moment.date() == today.date():
+        return f"{moment:%H:%M}"
+    return f"{moment.day} {moment:%b}{'' if moment.year == today.year else f' {moment.year}'} {moment:%H:%M}"
+
+
+def turn_words(tip_degrees: float | None) -> str:
+    if tip_degrees is None:
+        return "Turn the tip to 12 o'clock"
+    turn = turn_to_top(tip_degrees)
+    return f"Turn {abs(turn)}° {'clockwise' if turn > 0 else 'anticlockwise'}" if turn else "No turn needed"
+
+
+def seen_angle(label: str | None, side: str, tip_degrees: float | None = None) -> float | None:
+    """Where to draw a tip. A left coil's label is mirrored, but a dial shows what the eye would see."""
+    if tip_degrees is not None or label not in PLACEMENTS:
+        return tip_degrees
+    seen = label_for_side(label, "left" if side == "left" else "right")
+    return next(middle_of(placement) for placement in PLACEMENTS if placement == seen)
+
+
+def mix(counts: Mapping[str, int]) -> list[tuple[str, str, int, float | None]]:
+    """Each grade's label, words, count and share of all fruit, the unsure ones included."""
+    total = sum(counts.values())
+    return [
+        (label, words, counts.get(label, 0), counts.get(label, 0) / total if total else None)
+        for label, words in GRADE_WORDS.items()
+    ]
