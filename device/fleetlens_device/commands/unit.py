@@ -1,0 +1,88 @@
+"""`unit run`, `check` and `calibrate`: what is typed on the Pi."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+
+def run(file: Path, /) -> None:
+    """Run a unit until it is stopped, or until its video or folder has been played and delivered.
+
+    Parameters
+    ----------
+    file
+        The unit's file, from `fleetlens unit add`.
+    """
+    from fleetlens_device.settings import load_settings
+
+    settings = load_settings(file)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    _prepare(logging.INFO)
+
+    from fleetlens_device.unit import Unit
+    from fleetlens_device.watchdog import Watchdog
+
+    logging.info(
+        "Starting the %s unit %s, with its state in %s", settings.kind, settings.unit, settings.state
+    )
+    Unit(settings, alive=Watchdog().alive).run(stop)
+
+
+def check(file: Path, /) -> None:
+    """Test a unit's disk, camera, LCD, model, link and clock, and say how to mend what fails.
+
+    Parameters
+    ----------
+    file
+        The unit's file. Stop the running unit first.
+    """
+    from fleetlens_device.settings import load_settings
+
+    settings = load_settings(file)
+    _prepare(logging.CRITICAL)
+
+    from fleetlens_device.checks import run_checks
+
+    passed = True
+    for finding in run_checks(settings):
+        print(f"{finding.outcome:4}  {finding.part:11} {finding.detail}", flush=True)
+        passed &= finding.outcome != "FAIL"
+    if not passed:
+        sys.exit(1)
+
+
+def calibrate(file: Path, /, *, names: str | None = None, out: Path | None = None) -> None:
+    """Find the coils that a mounted unit sees, name them, and save a picture to check.
+
+    Parameters
+    ----------
+    file
+        The unit's file. Stop the running unit first.
+    names
+        The coils' names, row by row from the top left, such as "A1,A2,A3 left,A3,-". A dash leaves
+        a coil out. Default: ask for each, or with no terminal take A1, A2, ... B1, B2, ...
+    out
+        Where to save the picture. Default: calibration.jpg in the unit's state folder.
+    """
+    from fleetlens_device.settings import load_settings
+
+    settings = load_settings(file)
+    _prepare(logging.CRITICAL)
+
+    from fleetlens_device.calibrating import calibrate_unit
+
+    calibrate_unit(settings, names, out or settings.state_folder / "calibration.jpg")
+
+
+def _prepare(level: int) -> None:
+    logging.basicConfig(level=level, format="%(message)s")
+    # A unit's arrays are small: pools of threads would only spin, and OpenCV's complaints repeat ours.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

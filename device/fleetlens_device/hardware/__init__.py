@@ -1,0 +1,1 @@
+"""The camera, the LCD and the buttons."""

@@ -1,0 +1,1 @@
+"""The three kinds of unit, and what they share."""

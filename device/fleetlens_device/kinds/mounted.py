@@ -1,0 +1,185 @@
+"""The unit inside a vending machine, which watches its coils and reports what changes."""
+
+import contextlib
+import logging
+import math
+from collections.abc import Sequence
+
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.vocabulary import UNSURE, is_risky, label_for_side
+from fleetlens_device.clock import uptime
+from fleetlens_device.hardware.camera import Frame
+from fleetlens_device.hardware.eye import Fault
+from fleetlens_device.hardware.lcd import Rows
+from fleetlens_device.kinds import screens
+from fleetlens_device.kinds.aim import Aim, filling, is_crop
+from fleetlens_device.kinds.alignment import Alignment
+from fleetlens_device.kinds.calibration import Calibration, MountedCoil, name_coils, suggested_names
+from fleetlens_device.kinds.motion import Stillness
+from fleetlens_device.kinds.station import Sighting, Station, Work, coil_reading
+from fleetlens_device.kinds.watch import CoilWatch
+from fleetlens_device.outbox_file import DiskError
+from fleetlens_device.updates.selftest import try_classifier
+from fleetlens_device.updates.shelf import ModelShelf
+from fleetlens_models.pictures import Picture
+from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
+from fleetlens_models.spiral.geometry import Circle, crop_around
+
+log = logging.getLogger(__name__)
+
+RESTLESS_SECONDS = 600.0
+MOVED_PATIENCE = 6  # times `fault_seconds`, since a customer may stand in the way for a while
+
+MOVED = Fault(
+    "Moved or blocked", "The camera has moved or its view is blocked: put it back, or calibrate again"
+)
+RESIZED = Fault(
+    "Calibrate again", "The picture's size or `rotate` has changed since calibration: calibrate again"
+)
+
+
+class _Watched:
+    def __init__(self, coil: MountedCoil, watch: CoilWatch) -> None:
+        self.slot, self.side = coil.slot, coil.side
+        self.code = screens.coil_code(coil.slot, coil.side)
+        self.watch = watch
+        self.stillness = Stillness()
+
+
+class Mounted(Work):
+    def __init__(self, station: Station, coils: Sequence[MountedCoil] | None = None) -> None:
+        self.shelf: ModelShelf[CoilClassifier] = ModelShelf(station.settings, CoilClassifier, try_classifier)
+        self.period = 1 / (station.settings.frames_per_second or 2)
+        self._station = station
+        self._given = coils
+        self._aim = Aim()
+        self._calibration: Calibration | None = None
+        self._alignment: Alignment | None = None
+        self._coils: list[_Watched] = []
+        self._lost_since = math.inf
+        self._started = uptime()
+        self._uncalibrated = False
+        if not coils:
+            try:
+                self._adopt(Calibration.load(station.settings.state_folder))
+            except FleetlensError as error:
+                # A recording needs no installer: its coils are found and named as they come.
+                if station.eye.camera.source == "live":
+                    log.warning("%s", error)
+                    self._uncalibrated, self.warnings = True, [str(error)]
+
+    def look(self) -> None:
+        eye = self._station.eye
+        frame = eye.look()
+        if frame is None or eye.covered:
+            for coil in self._coils:
+                coil.watch.moved(uptime())
+        elif eye.camera.source == "stills":
+            self._judge_still(frame)
+        elif not self._uncalibrated:
+            self._watch(frame)
+
+    def rows(self) -> Rows:
+        station, seconds = self._station, uptime() - self._started
+        if fault := station.eye.fault or self.fault:
+            return "CAMERA FAULT", fault.word
+        if self._uncalibrated:
+            return "NOT CALIBRATED", station.sync_row()
+        if error := station.outbox.disk_error:
+            return screens.not_saved(error)
+        risky = [coil.code for coil in self._coils if self._is_risky(coil)]
+        unknown = sum(coil.watch.label in (None, UNSURE) and not self._is_risky(coil) for coil in self._coils)
+        bottoms = screens.pages(risky) + ([f"{unknown} not judged"] if unknown else [])
+        if not bottoms or not station.is_online():
+            bottoms.append(station.sync_row())
+        summary = f"{len(risky)} RISK" if risky else f"{len(self._coils) - unknown} OK"
+        return screens.spread(station.settings.machine or "", summary), screens.in_turn(bottoms, seconds)
+
+    def update_model(self) -> None:
+        if self.shelf.swap():
+            for coil in self._coils:
+                coil.watch.moved(uptime())  # so that the new model looks soon
+
+    def _adopt(self, calibration: Calibration) -> Alignment:
+        settings = self._station.settings
+        self._calibration, self._alignment = calibration, Alignment(calibration)
+        self._coils = [
+            _Watched(coil, CoilWatch(uptime(), settings.still_seconds, settings.agreeing_frames))
+            for coil in calibration.coils
+        ]
+        return self._alignment
+
+    def _calibrate_on(self, picture: Picture) -> Calibration:
+        coils = self._given
+        if not coils:
+            circles = ([] if is_crop(picture) else self._aim.locator.locate(picture)) or [filling(picture)]
+            coils = name_coils(circles, suggested_names(circles))
+        return Calibration.of(picture, coils, self._station.settings.rotate)
+
+    def _fits(self, picture: Picture) -> bool:
+        shape = ((picture.shape[1], picture.shape[0]), self._station.settings.rotate)
+        return self._calibration is not None and (self._calibration.size, self._calibration.rotate) == shape
+
+    def _judge_still(self, frame: Frame) -> None:
+        """Each picture of a folder is a still view of its own, so there is nothing to wait for."""
+        picture = frame.picture
+        if self._calibration is None or not self._fits(picture):
+            self._adopt(self._calibrate_on(picture))
+        assert self._calibration
+        circles = [coil.circle for coil in self._calibration.coils]
+        answers = self.shelf.judge.classify_at(picture, circles)
+        self._report(frame, list(zip(self._coils, circles, answers, strict=True)))
+
+    def _watch(self, frame: Frame) -> None:
+        picture, now = frame
+        alignment = self._alignment or self._adopt(self._calibrate_on(picture))
+        if not self._fits(picture):
+            self.fault = RESIZED
+            return
+        circles = alignment.circles
+        for coil, circle in zip(self._coils, circles, strict=True):
+            if coil.stillness.moved(crop_around(picture, circle)):
+                coil.watch.moved(now)
+        due = [pair for pair in zip(self._coils, circles, strict=True) if pair[0].watch.wants_look(now)]
+        if due and self._is_aligned(alignment, frame) and alignment.circles is circles:
+            news = []
+            for coil, circle in due:
+                answer = self.shelf.judge.classify(crop_around(picture, circle))
+                if settled := coil.watch.see(now, answer, self._station.fleet.confirm_seconds):
+                    news.append((coil, circle, settled))
+            self._report(frame, news)
+        restless = [coil.code for coil in self._coils if now > coil.watch.settled_at + RESTLESS_SECONDS]
+        self.warnings = (
+            [f"Never still enough to judge: {' '.join(restless)}"] if restless and not self.fault else []
+        )
+
+    def _is_aligned(self, alignment: Alignment, frame: Frame) -> bool:
+        aligned = alignment.follow(frame.picture, self.shelf.judge)
+        self._lost_since = math.inf if aligned else min(self._lost_since, frame.at)
+        lasted = frame.at - self._lost_since >= MOVED_PATIENCE * self._station.settings.fault_seconds
+        if lasted and not self.fault:
+            log.warning("%s", MOVED.sentence)
+        self.fault = MOVED if lasted else None
+        return aligned
+
+    def _report(self, frame: Frame, news: Sequence[tuple[_Watched, Circle, CoilAnswer]]) -> None:
+        machine, model = self._station.settings.machine, self.shelf.judge.model.name
+        stills = self._station.eye.camera.source == "stills"
+        sightings = [
+            Sighting(
+                coil_reading(answer, frame.at, model, machine, coil.slot, coil.side),
+                crop_around(frame.picture, circle),
+                repeat=answer.label == coil.watch.label and not stills,
+            )
+            for coil, circle, answer in news
+        ]
+        if sightings:
+            with contextlib.suppress(DiskError):  # they stay unreported, and so are tried again
+                self._station.record(sightings)
+                for coil, _, answer in news:
+                    coil.watch.reported(frame.at, answer)
+
+    def _is_risky(self, coil: _Watched) -> bool:
+        placement = coil.watch.placement
+        rule = self._station.fleet.risky_for(self._station.settings.machine, coil.slot, coil.side)
+        return placement is not None and is_risky(label_for_side(placement, coil.side), rule)

@@ -1,0 +1,162 @@
+"""A unit's file: what `fleetlens unit add` wrote, and whatever the installer adds."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+from platformdirs import user_state_path
+
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.unit_file import Enrolment
+
+MAX_FILE_BYTES = 2**20
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Level = Annotated[float, Meta(ge=-1e6, le=1e7)]
+Pixels = Annotated[int, Meta(ge=64, le=8192)]
+Pin = Annotated[int, Meta(ge=4, le=27)]  # BCM numbers; 2 and 3 are the LCD's
+
+
+class UnitSettings(Enrolment, kw_only=True):
+    """docs/units.md describes each key."""
+
+    state: str | None = None
+    model: str | None = None
+
+    camera: str | Annotated[int, Meta(ge=0, le=255)] = "usb"
+    resolution: tuple[Pixels, Pixels] | None = None
+    rotate: Literal[0, 90, 180, 270] = 0
+    focus: Level | None = None
+    exposure: Level | None = None
+    white_balance: Level | None = None
+    frames_per_second: Annotated[float, Meta(ge=0.1, le=100_000)] | None = None
+    fault_seconds: Seconds = 5
+
+    lcd: Literal["auto", "i2c", "terminal", "none"] = "auto"
+    lcd_port: Annotated[int, Meta(ge=0, le=255)] = 1
+    lcd_address: Annotated[int, Meta(ge=0x20, le=0x3F)] | None = None
+
+    scan_pin: Pin = 17
+    next_pin: Pin = 27
+    back_pin: Pin = 22
+
+    still_seconds: Seconds = 3
+    agreeing_frames: Annotated[int, Meta(ge=1, le=100)] = 3
+    confirm_minutes: Annotated[float, Meta(gt=0, le=10_080)] = 15
+
+    heartbeat_seconds: Seconds = 30
+    picture_megabytes_a_day: Annotated[float, Meta(ge=0, le=1e6)] = 5
+    sample_share: Annotated[float, Meta(ge=0, le=1)] = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len({self.scan_pin, self.next_pin, self.back_pin}) < 3:
+            raise ValueError("scan_pin, next_pin and back_pin must differ")
+        if self.camera == "":
+            raise ValueError('camera: give "usb", "picamera", a device, a video or a folder of pictures')
+
+    @property
+    def state_folder(self) -> Path:
+        return Path(self.state) if self.state else user_state_path("fleetlens") / self.unit
+
+    @property
+    def recording(self) -> Path | None:
+        """The video or folder that stands in for a camera."""
+        camera = self.camera
+        if (
+            isinstance(camera, int)
+            or camera in ("usb", "picamera")
+            or camera.startswith(("/dev/video", "/dev/v4l/"))
+        ):
+            return None
+        return None if Path(camera).is_char_device() else Path(camera)
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        return self.resolution or ((640, 480) if self.kind == "line" else (1280, 720))
+
+
+def load_settings(path: Path) -> UnitSettings:
+    """Read a unit's file. Paths in it start from its own folder."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise FleetlensError("a unit's file is under 1 MB, and this is not")
+        settings = _convert(tomllib.loads(content.decode("utf-8-sig")))
+    except OSError as error:
+        raise FleetlensError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError:
+        raise FleetlensError(f"{path}: save it as UTF-8 text") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FleetlensError(f"{path}: {_explain_syntax(content, error)}") from None
+    except FleetlensError as error:
+        raise FleetlensError(f"{path}: {error}") from None
+
+    def beside(name: object) -> str:
+        return str(path.absolute().parent / Path(str(name)).expanduser())
+
+    settings.state = beside(settings.state or f"{settings.unit}.state")
+    settings.model = beside(settings.model) if settings.model else None
+    if settings.recording:
+        settings.camera = beside(settings.camera)
+    return settings
+
+
+def _convert(table: dict[str, Any]) -> UnitSettings:
+    kinds = {field.name: field.type for field in msgspec.structs.fields(UnitSettings)}
+    for key, value in table.items():
+        if key not in kinds:
+            guess = difflib.get_close_matches(key.lower(), kinds, 1)
+            advice = f"did you mean {guess[0]}?" if guess else "docs/units.md lists them"
+            raise FleetlensError(f"{key!r} is not a setting; {advice}")
+        table[key] = value = _as_meant(key, value)
+        try:
+            msgspec.convert(value, kinds[key], strict=False)
+        except msgspec.ValidationError as error:
+            choices = get_args(kinds[key]) if get_origin(kinds[key]) is Literal else None
+            reason = (
+                f"use one of {', '.join(map(str, choices))}" if choices else str(error).replace(" | null", "")
+            )
+            raise FleetlensError(f"{key}: {reason}") from None
+    try:
+        settings = msgspec.convert(table, UnitSettings, strict=False)
+    except msgspec.ValidationError as error:
+        raise FleetlensError(
+            str(error).replace("Object missing required field", "it needs the key")
+        ) from None
+    try:
+        settings.addresses()
+    except FleetlensError as error:
+        raise FleetlensError(f"brokers: {error}") from None
+    return settings
+
+
+def _as_meant(key: str, value: Any) -> Any:
+    """The value that a person meant, where only one meaning is possible."""
+    if not isinstance(value, str):
+        return str(value) if key in ("unit", "machine", "route", "line") and type(value) is int else value
+    text = value.strip()
+    if key in ("kind", "lcd") or (key == "camera" and text.lower() in ("usb", "picamera")):
+        return text.lower()
+    if key == "brokers":
+        return [text]
+    if key in ("camera", "lcd_address", "rotate") and re.fullmatch(
+        r"0|[1-9][0-9]{0,2}|0x[0-9a-f]{2}", text.lower()
+    ):
+        return int(text, 0)
+    if key == "resolution" and "x" in text.lower():
+        return [side.strip() for side in text.lower().split("x")]
+    return value if key == "authority" else text
+
+
+def _explain_syntax(content: bytes, error: Exception) -> str:
+    # The line may hold a password, so only its key is repeated.
+    place = re.search(r"at line (\d+)", str(error))
+    line = content.split(b"\n")[int(place[1]) - 1 if place else -1]
+    key = re.match(rb"\s*(\w+)\s*[=:]", line)
+    return f'{key[1].decode() + ": " if key else ""}{error}; write each line as key = "text" or key = 5'

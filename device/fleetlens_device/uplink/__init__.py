@@ -1,0 +1,1 @@
+"""Everything that a unit sends and receives, over one MQTT link."""

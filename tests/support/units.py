@@ -1,0 +1,156 @@
+"""A real unit on emulated hardware, and a stand-in for the backend that it talks to."""
+
+import hashlib
+import threading
+import time
+from contextlib import contextmanager
+
+import msgspec
+
+from fleetlens_broker.link import Link
+from fleetlens_broker.readings import Batch, Receipt, Rejection
+from fleetlens_broker.status import Heartbeat, Orders, Status
+from fleetlens_broker.topics import ROOT, Down, Up, split_topic, topic
+from fleetlens_broker.transfer import (
+    CHUNK_BYTES,
+    FilePart,
+    FileRef,
+    PictureHeader,
+    PictureReceipt,
+    pack,
+    unpack,
+)
+from support.programs import eventually
+
+
+class StandIn:
+    """Answers as the backend does, keeps what it is sent, and misbehaves on request."""
+
+    def __init__(self, address):
+        self.stored = {}  # by (run, seq)
+        self.batches, self.heartbeats, self.farewells, self.pictures, self.fetches = [], [], [], [], []
+        self.files = {}
+        self.settings = self.model = self.lot = None
+        self.deaf = set()  # channels whose messages are dropped
+        self.serves_up_to = None  # the last offset of a file that is answered
+        self.reject = lambda reading: None  # gives a reason
+        self.cannot_decode = lambda reading: False
+        self._link = Link([address], [f"{ROOT}/+/{channel}" for channel in Up])
+        self._outgoing = []
+        self._runs = {}
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+
+    @property
+    def readings(self):
+        return list(self.stored.copy().values())
+
+    def offer(self, content):
+        sha256 = hashlib.sha256(content).hexdigest()
+        self.files[sha256] = content
+        return FileRef(sha256, len(content))
+
+    def order(self, **changes):
+        """Change the settings, model or lot, and tell the units at once."""
+        vars(self).update(changes)
+        for unit, run in self._runs.copy().items():
+            self.say(unit, Down.ORDERS, self._orders(run))
+
+    def say(self, unit, channel, message):
+        payload = message if isinstance(message, bytes) else msgspec.json.encode(message)
+        self._outgoing.append((topic(unit, channel), payload))
+        self._link.wake()
+
+    def heartbeat(self, check=lambda heartbeat: True):
+        """The latest heartbeat, once it passes `check`."""
+        return eventually(lambda: next(filter(check, self.heartbeats[-1:]), None))
+
+    def __enter__(self):
+        self._thread.start()
+        eventually(lambda: self._link.ready)
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        self._link.wake()
+        self._thread.join(30)
+        self._link.close()
+
+    def _serve(self):
+        answers = {
+            Up.READINGS: self._store,
+            Up.STATUS: self._hear,
+            Up.PICTURES: self._keep,
+            Up.FETCH: self._cut,
+        }
+        while not self._stop.is_set():
+            for message in self._link.poll(0.2):
+                unit, channel = split_topic(message.topic)
+                if channel not in self.deaf:
+                    answers[channel](unit, message.payload)
+            while self._outgoing:
+                self._link.publish(*self._outgoing.pop(0))
+
+    def _store(self, unit, payload):
+        batch = msgspec.json.decode(payload, type=Batch)
+        self.batches.append((batch, len(payload)))
+        receipt = Receipt(run=batch.run, now=time.time())
+        if any(map(self.cannot_decode, batch.readings)):
+            receipt.run, receipt.error = None, "not JSON"
+        for reading in [] if receipt.error else batch.readings:
+            if reason := self.reject(reading):
+                receipt.rejected.append(Rejection(reading.seq, reason))
+                continue
+            self.stored.setdefault((batch.run, reading.seq), reading)
+            joins = receipt.stored and receipt.stored[-1][1] == reading.seq - 1
+            receipt.stored.append((receipt.stored.pop()[0] if joins else reading.seq, reading.seq))
+        self.say(unit, Down.RECEIPTS, receipt)
+
+    def _hear(self, unit, payload):
+        status = msgspec.json.decode(payload, type=Status)
+        if isinstance(status, Heartbeat):
+            self._runs[unit] = status.run
+            self.heartbeats.append(status)
+            self.say(unit, Down.ORDERS, self._orders(status.run, status.beat))
+        else:
+            self.farewells.append(status)
+
+    def _keep(self, unit, payload):
+        header, jpeg = unpack(payload, PictureHeader)
+        self.pictures.append((header, jpeg))
+        self.say(unit, Down.PICTURE_RECEIPTS, PictureReceipt(header.run, header.reading.seq))
+
+    def _cut(self, unit, payload):
+        part = msgspec.json.decode(payload, type=FilePart)
+        self.fetches.append(part)
+        if self.serves_up_to is None or part.offset <= self.serves_up_to:
+            self.say(unit, Down.CHUNKS, pack(part, self.files[part.sha256][part.offset :][:CHUNK_BYTES]))
+
+    def _orders(self, run, beat=None):
+        return Orders(
+            run=run, now=time.time(), beat=beat, settings=self.settings, model=self.model, lot=self.lot
+        )
+
+
+@contextmanager
+def running(worker):
+    """Run a unit or an uplink in a thread, and raise whatever it raises. Yields the thread."""
+    stop, failures = threading.Event(), []
+
+    def work():
+        try:
+            worker.run(stop)
+        except Exception as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    try:
+        yield thread
+    finally:
+        stop.set()
+        if hasattr(worker, "wake"):
+            worker.wake()
+        thread.join(60)
+        if failures:
+            raise failures[0]
