@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -47,8 +48,7 @@ def toolbar() -> DeltaGenerator:
 def search_box(placeholder: str) -> str:
     return st.text_input(
         "Search",
-        key="search",
-        bind="query-params",
+        **_in_address("search", asked("search")),
         live=True,
         max_chars=100,
         placeholder=placeholder,
@@ -61,12 +61,12 @@ def search_box(placeholder: str) -> str:
 def pick(label: str, options: list[str], placeholder: str) -> str | None:
     if not options:
         return None
+    name = label.lower()
     return st.selectbox(
         label,
         options,
         index=None,
-        key=label.lower(),
-        bind="query-params",
+        **_in_address(name, asked(name) if asked(name) in options else None),
         placeholder=placeholder,
         label_visibility="collapsed",
         width=170,
@@ -78,3 +78,18 @@ def machine_filters() -> Scope:
     search = search_box("Search machines")
     site, route = pick("Site", offered.sites, "All sites"), pick("Route", offered.routes, "All routes")
     return Scope(search, site, (route,) if route else None)
+
+
+def _in_address(name: str, value: str | None) -> dict[str, Any]:
+    """Ties a widget to a parameter. With Streamlit's own `bind`, a link could not set that parameter."""
+
+    def changed() -> None:
+        st.query_params.pop("page", None)
+        if st.session_state[name]:
+            st.query_params[name] = st.session_state[name]
+        else:
+            st.query_params.pop(name, None)
+
+    if st.session_state.get(name) != value:
+        st.session_state[name] = value
+    return {"key": name, "on_change": changed}

@@ -76,6 +76,7 @@ def streamlit_options(settings: DashboardSettings) -> dict[str, Any]:
         "runner.postScriptGC": False,  # a full collection after every refresh costs more than the refresh
         "runner.fastReruns": False,  # a tap that has begun to act is never cut short by the next one
         "logger.level": "warning",
+        "logger.enableRich": False,
         "logger.hideWelcomeMessage": True,
         **{f"theme.{name}": value for name, value in THEME.items()},
     }
