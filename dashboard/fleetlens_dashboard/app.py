@@ -8,8 +8,8 @@ from fleetlens_backend.alerts.log import failures, nobody_is_told
 from fleetlens_backend.views.system import system_state
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_dashboard.markup import ASSETS
-from fleetlens_dashboard.panels import current_viewer, live, note, sentence, still
-from fleetlens_dashboard.session import database, viewer_zone
+from fleetlens_dashboard.panels import browser_zone, current_viewer, live, note, sentence, still
+from fleetlens_dashboard.session import database
 from fleetlens_dashboard.views import fleet, incidents, lines, machine, review, settings, units
 
 PAGES = [
@@ -61,7 +61,7 @@ def _status(now: float) -> dict[str, object]:
         "system": system_state(database(), now),
         "nobody_is_told": nobody_is_told(database()),
         "failures": failures(database()),
-        "time": f"{datetime.fromtimestamp(now, viewer_zone(st.context.timezone)):%H:%M:%S}",
+        "time": f"{datetime.fromtimestamp(now, browser_zone()):%H:%M:%S}",
     }
 
 

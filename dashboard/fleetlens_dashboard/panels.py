@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import cache, partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -99,6 +100,10 @@ def asked_number(name: str) -> int:
     return whole_number(asked(name))
 
 
+def browser_zone() -> tzinfo:
+    return viewer_zone(st.context.timezone)
+
+
 def sentence(error: Exception) -> str:
     text = str(error)
     return f"{text[:1].upper()}{text[1:].rstrip('.')}."
@@ -109,7 +114,7 @@ def _surroundings(viewer: Viewer, now: float) -> dict[str, object]:
     return {
         "viewer": viewer,
         "now": now,
-        "zone": viewer_zone(st.context.timezone),
+        "zone": browser_zone(),
         "here": partial(link, st.session_state.get("page_path", ""), **parameters),
         "csv": lambda table, **more: link(
             f"tables/{table}.csv", **parameters | more | {"zone": st.context.timezone}

@@ -42,7 +42,9 @@ def turn_words(tip_degrees: float | None) -> str:
     if tip_degrees is None:
         return "Turn the tip to 12 o'clock"
     turn = turn_to_top(tip_degrees)
-    return f"Turn {abs(turn)}° {'clockwise' if turn > 0 else 'anticlockwise'}" if turn else "No turn needed"
+    return (
+        f"Turn {abs(turn)}° {'clockwise' if turn > 0 else 'counter-clockwise'}" if turn else "No turn needed"
+    )
 
 
 def seen_angle(label: str | None, side: str, tip_degrees: float | None = None) -> float | None:

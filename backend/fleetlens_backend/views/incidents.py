@@ -1,13 +1,15 @@
 """Lists of incidents, and how well they get fixed."""
 
 from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, or_, select
 
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
+from fleetlens_backend.times import day_bounds
 from fleetlens_backend.views.scope import EVERYTHING, Scope
 from fleetlens_broker.vocabulary import coil_name
 
@@ -62,6 +64,13 @@ class FixRecord:
     median_to_fix: float | None
     median_to_acknowledge: float | None
     offenders: list[Offender]
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    opened: int
+    unresolved: int  # of those
 
 
 def is_overdue(now: float) -> ColumnElement[bool]:
@@ -144,6 +153,22 @@ def fix_record(
                 for row in connection.execute(offenders)
             ],
         )
+
+
+def incidents_by_day(database: Database, now: float, zone: tzinfo, scope: Scope = EVERYTHING) -> list[Day]:
+    """The last two weeks, oldest first."""
+    today = datetime.fromtimestamp(now, zone).date()
+    days = [today - timedelta(days=back) for back in range(14)]
+    starts = [day_bounds(day, zone)[0] for day in days]
+    back = case(*((incidents.c.opened_at >= start, back) for back, start in enumerate(starts))).label("back")
+    # One that opened lately ended later still, or has not ended: both of those have an index.
+    lately = or_(incidents.c.resolved_at >= starts[-1], IS_UNRESOLVED)
+    query = select(back, func.count(), func.count(incidents.c.resolved_at)).where(lately, _within(scope))
+    with database.read() as connection:
+        counts = {
+            back: (all_, all_ - ended) for back, all_, ended in connection.execute(query.group_by(back))
+        }
+    return [Day(day, *counts.get(back, (0, 0))) for back, day in enumerate(days)][::-1]
 
 
 def incident_query(now: float) -> Select[Any]:

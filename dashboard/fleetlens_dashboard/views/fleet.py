@@ -11,6 +11,7 @@ from fleetlens_dashboard.filters import filter_parameters, machine_filters, tool
 from fleetlens_dashboard.panels import live, still
 from fleetlens_dashboard.selections import matching_units
 from fleetlens_dashboard.session import database
+from fleetlens_dashboard.views.incidents import show_days
 
 ROWS = 12
 
@@ -20,6 +21,7 @@ def show() -> None:
         still("heading", title="Fleet")
         scope = machine_filters()
     live("fleet", partial(load, scope, filter_parameters()))
+    show_days(scope)
 
 
 def load(scope: Scope, filters: dict[str, str], now: float) -> dict[str, object]:

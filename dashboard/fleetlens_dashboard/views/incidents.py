@@ -10,7 +10,7 @@ from fleetlens_backend.views import incidents
 from fleetlens_backend.views.scope import Scope
 from fleetlens_dashboard.actions import ON_INCIDENTS
 from fleetlens_dashboard.filters import PAGE_SIZE, machine_filters, page_of, pick, tab, toolbar
-from fleetlens_dashboard.panels import asked, asked_number, current_viewer, live, still
+from fleetlens_dashboard.panels import asked, asked_number, browser_zone, current_viewer, live, still
 from fleetlens_dashboard.selections import on_routes_of
 from fleetlens_dashboard.session import database
 
@@ -74,6 +74,14 @@ def load(scope: Scope, chosen: str, whose: str | None, now: float) -> dict[str, 
         "filtered": not scope.is_everything,
         "close_reasons": CLOSE_REASONS,
     }
+
+
+def show_days(scope: Scope) -> None:
+    live("incident_days", partial(load_days, scope), every=10)
+
+
+def load_days(scope: Scope, now: float) -> dict[str, object]:
+    return {"days": incidents.incidents_by_day(database(), now, browser_zone(), scope)}
 
 
 def _show_one(incident_id: int) -> None:

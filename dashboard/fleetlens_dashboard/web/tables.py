@@ -158,6 +158,10 @@ FOR_EVERYONE: dict[str, Callable[[Ask], str]] = {
         incidents.fix_record(database(), ask.now, ask.scope, None).offenders,
         "machine site coil product incidents last_at",
     ),
+    "incident-days": lambda ask: ask.csv(
+        incidents.incidents_by_day(database(), ask.now, viewer_zone(ask["zone"]), ask.scope),
+        "day opened unresolved",
+    ),
     "told": lambda ask: ask.csv(log.told_about(database(), _incident_id(ask)), _NOTICE),
     "incident-history": lambda ask: ask.csv(history(database(), _incident_id(ask)), "at what by detail"),
     "machines": lambda ask: ask.csv(
