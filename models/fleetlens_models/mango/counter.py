@@ -134,7 +134,7 @@ class BeltCounter:
         opinions = self.grader.opinions([view_of(crop, oval) for _, crop, oval in views])
         opinion = np.average(opinions, axis=0, weights=opinions[:, FRUIT] + 1e-3)
         # Both networks have a say in whether this is a fruit at all.
-        if opinion[FRUIT] + track.best.score < 0.7:
+        if opinion[FRUIT] + min(track.evidence, 8) / 12 < 0.6:
             return None
         answer = self.grader.answer(opinion)
         track.label = answer.label
@@ -142,4 +142,4 @@ class BeltCounter:
 
 
 def _proven(track: Track, evidence: float) -> bool:
-    return track.evidence >= evidence + (1.5 if track.stray else 0)
+    return track.evidence >= evidence + (2 if track.stray else 0)

@@ -26,7 +26,7 @@ class Track:
     last: Sighting
     best: Sighting  # the clearest, which says what it looks like
     place: complex  # where it is thought to be now, seen or not
-    stray: bool  # first seen in mid-frame: either it was hidden until then, or it is an illusion
+    stray: bool  # not seen to ride in: either it was hidden at first, or it is an illusion
     seen_at: float = 0.0
     evidence: float = 0.0  # about the number of clear sightings
     moved: complex = 0j  # from its first sighting to its last
@@ -91,8 +91,7 @@ class Tracker:
             track.place += shift
         for index, sighting in enumerate(sightings):
             if index not in pairs:
-                place = _place(sighting)
-                stray = elapsed > 0 and self._inset(place - 2 * shift) > sighting.oval.radius
+                place, stray = _place(sighting), elapsed > 0 and not self._is_entering(sighting, shift)
                 pairs[index] = self._returned(sighting) or Track(sighting, sighting, place, stray)
                 self.tracks.append(pairs[index])
             pairs[index].see(sighting, at)
@@ -108,6 +107,12 @@ class Tracker:
     def remember(self, track: Track) -> None:
         """Keep a counted fruit that has left the frame in mind."""
         self._departed.append(track)
+
+    def _is_entering(self, sighting: Sighting, shift: complex) -> bool:
+        place, radius = _place(sighting), sighting.oval.radius
+        if not self.heading:
+            return self._inset(place - 2 * shift) < radius
+        return self._inset(place - self.heading * (2 * abs(shift) + radius)) < min(self._inset(place), 0) - 1
 
     def _stays_put(self, sighting: Sighting, at: float) -> bool:
         """Whether this is a still fruit, in its old place. Such a one says nothing about the belt."""

@@ -27,7 +27,7 @@ class Oval(NamedTuple):
     turn: float = 0.0  # of its length from the x axis, in radians
 
     @classmethod
-    def of(cls, cover: NDArray[np.generic]) -> Self:
+    def of(cls, cover: Picture) -> Self:
         """The oval with the same moments as a mask or a contour, which must not be empty."""
         moments = cv2.moments(cover)
         x, y, xx, xy, yy = (moments[name] / moments["m00"] for name in ("m10", "m01", "mu20", "mu11", "mu02"))

@@ -1,5 +1,6 @@
 """Painted mangoes of a known grade, for the demo, for tests and for training."""
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -65,6 +66,5 @@ def paint_body(rng: Generator, maturity: Maturity) -> Picture:
 
 
 def _finish(rng: Generator, body: Picture, appearance: Appearance) -> Picture:
-    gloss = skin.gloss(rng)
-    gloss[..., 3] //= 3
+    gloss = cv2.transform(skin.gloss(rng), np.diag([1, 1, 1, 1 / 3]))
     return blend(blend(body, skin.blemishes(rng, appearance)), gloss)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from fleetlens_models.mango.views import Oval, shrunk, view_of
 from fleetlens_models.pictures import Picture
@@ -27,8 +28,8 @@ def clouds(rng: Generator, cells: int, size: int = SIZE) -> Floats:
     return np.asarray(cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC))
 
 
-def as_bytes(values: Floats) -> Picture:
-    return np.clip(values, 0, 255).astype(np.uint8)
+def as_bytes(values: ArrayLike) -> Picture:
+    return np.asarray(np.clip(np.asarray(values), 0, 255), np.uint8)
 
 
 def as_layer(colour: Floats, cover: Floats) -> Picture:
@@ -42,7 +43,9 @@ def blend(base: Picture, layer: Picture) -> Picture:
         weight = cv2.merge([cover, cover, cover, np.zeros_like(cover)])
     else:
         weight, layer = cv2.cvtColor(cover, cv2.COLOR_GRAY2BGR), cv2.cvtColor(layer, cv2.COLOR_BGRA2BGR)
-    return cv2.add(cv2.multiply(base, ~weight, scale=1 / 255), cv2.multiply(layer, weight, scale=1 / 255))
+    return cv2.add(
+        cv2.multiply(base, cv2.bitwise_not(weight), scale=1 / 255), cv2.multiply(layer, weight, scale=1 / 255)
+    )
 
 
 def posed(layer: Picture, oval: Oval, size: tuple[int, int]) -> Picture:
@@ -85,6 +88,4 @@ def cut_out(photo: Picture) -> Cutout | None:
     oval = Oval.of(body)
     cover = cv2.GaussianBlur(view_of(cv2.merge([body] * 4), oval, SIZE, REACH)[..., 3], (0, 0), 2)
     colour = view_of(photo, oval.scaled(photo.shape[1] / body.shape[1]), SIZE, REACH)
-    return Cutout(
-        cv2.merge([colour, as_bytes((cover - 160.0).astype(np.float32) * 4)]), oval.along / oval.across
-    )
+    return Cutout(cv2.merge([colour, as_bytes((cover - 160.0) * 4)]), oval.along / oval.across)

@@ -65,7 +65,9 @@ def _from_point(rng: Generator, furthest: float = 1) -> Floats:
 
 
 def _spots(rng: Generator) -> Floats:
-    return np.asarray(0.25 * clouds(rng, rng.integers(14, 40)) - rng.uniform(0.1, 0.8) * _from_point(rng))
+    return np.asarray(
+        0.25 * clouds(rng, int(rng.integers(14, 40))) - rng.uniform(0.1, 0.8) * _from_point(rng)
+    )
 
 
 def _rot(rng: Generator) -> Floats:
@@ -74,7 +76,7 @@ def _rot(rng: Generator) -> Floats:
 
 
 def _scab(rng: Generator) -> Floats:
-    return 0.3 - _from_point(rng) + 0.12 * clouds(rng, 14) + 0.12 * clouds(rng, 70)
+    return np.asarray(0.3 - _from_point(rng) + 0.12 * clouds(rng, 14) + 0.12 * clouds(rng, 70))
 
 
 def _scratches(rng: Generator) -> Floats:
@@ -103,7 +105,7 @@ def mottle(rng: Generator) -> Picture:
         dried_sap = np.clip(2 * _scratches(rng), 0, 1) * rng.uniform(0.2, 0.5)
         return as_layer(np.array((190, 215, 210), np.float32), dried_sap)
     tone = ((90, 190, 190), (150, 175, 160), (35, 115, 70))[rng.integers(3)]
-    patches = clouds(rng, rng.integers(8, 40)) + 0.5 * clouds(rng, 80)
+    patches = clouds(rng, int(rng.integers(8, 40))) + 0.5 * clouds(rng, 80)
     return as_layer(np.array(tone, np.float32), rng.uniform(0.05, 0.13) * np.clip(patches, 0, 2))
 
 

@@ -82,7 +82,7 @@ class BeltStage:
             drift = rng.normal(0, ovals[0].radius / 5, 2)
             frame = blend(frame, shadow_of(fruit, (drift[0], drift[1]), rng.uniform(0.2, 0.9)))
         frame = blend(frame, fruit)
-        hidden = self._reach_in(frame, ovals[0].radius if ovals else 15) if studio.chance(0.5) else None
+        hidden = self._reach_in(frame, ovals[0].radius if ovals else 15) if studio.chance(0.6) else None
         if studio.chance(0.25):
             frame = cv2.blur(frame, studio.pick(((3, 1), (1, 3), (5, 1), (1, 5))))
         return studio.photograph(frame), _targets(ovals, hidden)
@@ -139,9 +139,10 @@ class BeltStage:
     def _reach_in(self, frame: Picture, size: float) -> Picture:
         """Paint a hand, bare or gloved, or a plain oval for one. Returns the pixels that it hides."""
         rng, hand = self.rng, frame.copy()
-        x, y = rng.integers(15, SIDE - 15, 2).tolist()
-        if self.studio.chance(0.6):
-            paint_hand(hand, rng, (x, y), size * rng.uniform(0.6, 1.5), rng.uniform(0, 7))
+        x, y = rng.integers(-15, SIDE + 15, 2).tolist()
+        if self.studio.chance(0.7):
+            inwards = math.atan2(SIDE / 2 - y, SIDE / 2 - x) + rng.normal(0, 0.7)
+            paint_hand(hand, rng, (x, y), size * rng.uniform(0.6, 1.5), inwards)
         else:
             tone, axes = skin_tone(rng), (size * rng.uniform(0.7, 1.8, 2)).astype(int).tolist()
             cv2.ellipse(hand, (x, y), axes, rng.uniform(0, 180), 0, 360, tone, -1)
@@ -188,7 +189,7 @@ def train_finder(stage: BeltStage, steps: int) -> FinderNetwork:
 
     def loss_at(_step: int) -> Tensor:
         frames, answers = zip(*(stage.scene() for _ in range(BATCH)), strict=True)
-        wanted, weight, codes = torch.from_numpy(np.stack(answers)).split([1, 1, 5], 1)
+        wanted, weight, codes = torch.split(torch.from_numpy(np.stack(answers)), [1, 1, 5], 1)
         with fast_precision():
             heat, guessed = network.logits(torch.from_numpy(as_batch(frames)))
         # Cells that are already right, as most of the bare belt is, count for less.

@@ -56,7 +56,7 @@ class Build:
 
     def cross_validate(self, folds: int) -> dict[Example, MangoAnswer]:
         """Each photo's answer, by the whole path that users run, from a model that never saw its group."""
-        answers = {}
+        answers: dict[Example, MangoAnswer] = {}
         for number, (train, held_out) in enumerate(folds_by_group(list(self.fruit), folds), 1):
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / "fold.onnx"

@@ -105,11 +105,8 @@ class Block(nn.Module):
         if f"{name}.se.conv_reduce.weight" in weights:
             gate = self.filter(self.widen(maps)).mean((2, 3), keepdim=True)
             for layer, after in (("conv_reduce", functional.relu), ("conv_expand", functional.hardsigmoid)):
-                gate = after(
-                    functional.conv2d(
-                        gate, *(weights[f"{name}.se.{layer}.{part}"] for part in ("weight", "bias"))
-                    )
-                )
+                kernel, bias = (weights[f"{name}.se.{layer}.{part}"] for part in ("weight", "bias"))
+                gate = after(functional.conv2d(gate, kernel, bias))
             self.narrow.conv.weight.mul_(gate.mean(0))
 
 

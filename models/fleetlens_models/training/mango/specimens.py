@@ -74,7 +74,7 @@ def find_marks(layer: Picture) -> Picture:
     blue, green, red, cover = cv2.split(cv2.GaussianBlur(layer, (3, 3), 0))
     inside = cv2.erode(cv2.compare(cover, np.array(250.0), cv2.CMP_GT), np.ones((5, 5), np.uint8))
     darker, greyer = (
-        _shortfall(plane & inside) for plane in (green, cv2.subtract(cv2.max(green, red), blue))
+        _shortfall(cv2.min(plane, inside)) for plane in (green, cv2.subtract(cv2.max(green, red), blue))
     )
     vivid = 1 - blue / (cv2.max(green, red) + np.float32(1))
     usual = OUTWARD < 0.8
@@ -83,7 +83,7 @@ def find_marks(layer: Picture) -> Picture:
     )
     scarred = np.minimum((greyer - 0.22) / 0.2, (darker - 0.03) / 0.06)
     marks = np.max([(darker - 0.13) / 0.16, scarred, np.where(OUTWARD < 0.9, pale, 0)], axis=0)
-    return as_bytes(255 * marks) & inside
+    return cv2.min(as_bytes(255 * marks), inside)
 
 
 def _shortfall(plane: Picture) -> Floats:
@@ -96,4 +96,5 @@ def _sound_skin(specimen: Specimen) -> Floats:
         ..., None
     ]
     colour = cv2.GaussianBlur((specimen.layer[2::4, 2::4, :3] + np.float32(1)) * weight, (0, 0), 3)
-    return np.asarray(cv2.resize(colour / cv2.GaussianBlur(weight, (0, 0), 3)[..., None], (SIZE, SIZE)))
+    spread = cv2.merge([cv2.GaussianBlur(weight, (0, 0), 3)] * 3)
+    return np.asarray(cv2.resize(cv2.divide(colour, spread), (SIZE, SIZE)), np.float32)

@@ -46,7 +46,7 @@ class Studio:
         self._grain = rng.standard_normal((2 * SIDE, 2 * SIDE, 3), np.float32)
 
     def pick(self, props: Sequence[Prop]) -> Prop:
-        return props[self.rng.integers(len(props))]
+        return props[int(self.rng.integers(len(props)))]
 
     def chance(self, share: float) -> bool:
         return self.rng.random() < share
@@ -127,7 +127,7 @@ class Studio:
             x, y, RADIUS * scale * stretch, RADIUS * scale / stretch * self.pick((-1, 1)), rng.uniform(0, 7)
         )
         spin = cv2.getRotationMatrix2D((SIZE / 2 - 0.5, SIZE / 2 - 0.5), rng.uniform(0, 360), 1)
-        return oval.matrix(SIZE, REACH) @ np.vstack([spin, (0, 0, 1)])
+        return np.asarray(oval.matrix(SIZE, REACH) @ np.vstack([spin, (0, 0, 1)]))
 
     def _background(self, posed: Picture, neighbour: Specimen | None, far: bool) -> Picture:
         rng = self.rng
@@ -168,7 +168,7 @@ class Studio:
     def _light(self) -> Picture:
         """Uneven light, at times with the soft edge of a shadow."""
         rng = self.rng
-        light = np.exp(rng.uniform(0.03, 0.22) * clouds(rng, rng.integers(2, 5), SIDE))
+        light = np.exp(rng.uniform(0.03, 0.22) * clouds(rng, self.pick((2, 3, 4)), SIDE))
         if self.chance(0.25):
             light *= 1 - rng.uniform(0.15, 0.45) * np.clip(
                 rng.uniform(2, 8) * (clouds(rng, 2, SIDE) - 0.3), 0, 1

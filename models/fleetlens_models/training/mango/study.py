@@ -121,7 +121,7 @@ class Study:
         network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         optimiser = torch.optim.Adam(network.parameters(), self.schedule.rate, fused=True)
         order = torch.cat([torch.randperm(4 * len(truth)) for _ in range(self.schedule.epochs)])
-        batches = [batch for batch in order.split(self.schedule.batch) if len(batch) > 1]
+        batches = [batch for batch in torch.split(order, self.schedule.batch) if len(batch) > 1]
         for step, batch in enumerate(track(batches, title, console=Console(stderr=True), transient=True)):
             # A short run would otherwise end wherever its last few batches threw it.
             optimiser.param_groups[0]["lr"] = self.schedule.rate * min(1, 3 * (1 - step / len(batches)))
