@@ -13,10 +13,11 @@ from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats
 from fleetlens_models.spiral.geometry import REACH
 
-ROWS = 40
+ROWS = 32
 COLUMNS = 160
 OVERLAP = 8  # columns repeated at each end, so that convolutions meet no seam
-INNER, OUTER = 0.6, 1.32  # in radii
+# Each row's distance from the centre, in radii. They lie closest where the wire usually does.
+RADII = np.polyval([0.07, 0, 0.285, 0.97], np.linspace(-1, 1, ROWS))
 BINS = 40  # directions that the network scores
 VERDICTS = ("Readable", "No coil", "Hand", "Glare", "Blurred")
 RECIPE = {
@@ -24,7 +25,7 @@ RECIPE = {
     "rows": ROWS,
     "columns": COLUMNS,
     "overlap": OVERLAP,
-    "radii": [INNER, OUTER],
+    "radii": RADII.round(3).tolist(),
 }
 
 _LEAST_SPREAD = 6  # grey levels: keeps the noise in a blank picture from being stretched into detail
@@ -33,7 +34,7 @@ _LARGEST_SIDE = 560  # beyond this, samples fall too far apart to meet every gli
 
 def _ring() -> Floats:
     angles = (np.arange(-OVERLAP, COLUMNS + OVERLAP) + 0.5) * (2 * np.pi / COLUMNS)
-    radii = np.linspace(INNER, OUTER, ROWS)[:, None]
+    radii = RADII[:, None]
     return np.dstack([radii * np.sin(angles), -radii * np.cos(angles)]).astype(np.float32)
 
 

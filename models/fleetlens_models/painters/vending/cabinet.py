@@ -39,11 +39,11 @@ def random_machine(rng: Generator, middle: Circle) -> Machine:
     """Any machine, from a camera at arm's length or across the room."""
     metals: tuple[Metal, ...] = ("steel", "black", "white")
     loads: tuple[tuple[Kind | None, ...], ...] = (("bag",), ("bar",), ("box",), ("bar", "box", None))
-    kinds = loads[rng.choice(4, p=[0.3, 0.24, 0.28, 0.18])]
+    kinds = loads[rng.choice(4, p=[0.4, 0.25, 0.21, 0.14])]
     distance = between(rng, 3.5, 9) if rng.random() < 0.45 else between(rng, 9, 35)
     askew = rng.normal((0, -0.06), 0.17).clip(-0.42, 0.42) * distance * middle.radius
-    metal = metals[rng.choice(3, p=[0.65, 0.22, 0.13])]
-    dark_walls = rng.random() < (0.15 if metal == "black" else 0.55)
+    metal = metals[rng.choice(3, p=[0.72, 0.18, 0.1])]
+    dark_walls = rng.random() < (0.15 if metal == "black" else 0.62)
     return Machine(
         finish=random_finish(rng, metal),
         gauge=between(rng, 0.026, 0.06),

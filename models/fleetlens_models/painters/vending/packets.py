@@ -15,7 +15,7 @@ from fleetlens_models.spiral.geometry import Circle
 Kind = Literal["bag", "bar", "box"]
 
 # In radii: the range of widths, and of heights.
-_SIZES = {"bag": ((2, 4), (2.6, 4.2)), "bar": ((0.7, 1.75), (2.2, 4.2)), "box": ((1, 3.2), (1.8, 3.6))}
+_SIZES = {"bag": ((2.1, 4), (2.6, 4.2)), "bar": ((0.7, 1.75), (2.2, 4.2)), "box": ((1, 3.2), (1.8, 3.6))}
 _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 
 
@@ -54,6 +54,10 @@ def draw_packet(
         path = np.column_stack(helix.points(along)) - (left, top)
         fold = stencil(surface.shape, path, 0.3 * helix.circle.radius)
         surface = np.minimum(surface, surface + fold * (0.42 * helix.pitch - surface))
+    if kind != "box" and rng.random() < 0.5:  # a seam that catches the light
+        seam = np.roll(outline, rng.integers(len(outline)), axis=0)[: rng.integers(3, 10)] - (left, top)
+        shine = stencil(surface.shape, seam, between(rng, 0.03, 0.16) * helix.circle.radius)
+        colour += (shine * np.maximum(shade + 0.5, 0) * rng.uniform(0.2, 0.8) * brightness)[..., None]
     cover = stencil(surface.shape, outline - (left, top))
     canvas.colour[window] += (colour - canvas.colour[window]) * cover[..., None]
     np.copyto(canvas.depth[window], surface, where=cover > 0.5)
@@ -80,8 +84,8 @@ def draw_badge(canvas: Canvas, rng: Generator, stock: Stock, circle: Circle) -> 
 
 def _turns_deep(rng: Generator, helix: Helix, kind: Kind) -> float:
     """How much wire lies before the packet."""
-    anywhere, aside, choice = rng.uniform(0.55, 1.5), rng.uniform(-0.2, 0.06), rng.random()
-    if choice < (0.7 if kind == "box" else 0.2):
+    anywhere, aside, choice = rng.uniform(0.55, 1.5), rng.uniform(-0.24, 0.03), rng.random()
+    if choice < (0.7 if kind == "box" else 0.12):
         return anywhere
     # A packet stands on the floor, so the wire passes from its front to its back near 6 o'clock.
     to_floor = (helix.winding * (180 - helix.tip_degrees) / 360) % 1 + aside
@@ -108,6 +112,10 @@ def _recede(helix: Helix, points: Floats, turns: float) -> Floats:
 def _outline(rng: Generator, corners: Floats, raggedness: float) -> Floats:
     steps = np.linspace(0, 1, 5, endpoint=False)[:, None, None]
     edges = (corners + (np.roll(corners, -1, axis=0) - corners) * steps).transpose(1, 0, 2).reshape(-1, 2)
+    # A filled bag draws its edges in, and leaves its corners sticking out.
+    inward = corners.mean(axis=0) - edges
+    bows = np.outer(rng.uniform(-1, 4, 4), np.sin(np.pi * steps)).reshape(-1, 1)
+    edges += inward / np.linalg.norm(inward, axis=1, keepdims=True) * bows * raggedness
     return np.asarray(edges + rng.normal(0, 0.6, edges.shape) * raggedness, np.float32)
 
 

@@ -76,7 +76,7 @@ def random_finish(rng: Generator, metal: Metal) -> Finish:
         ball=(ball[..., None] * tint(rng, 0.04)).astype(np.float32).reshape(-1, 3),
         mirror=rng.uniform(0, 0.75) if metal == "steel" else 0,
         patchiness=rng.uniform(0.05, 0.45) if metal == "steel" else rng.uniform(0, 0.12),
-        dimming=between(rng, 0.06, 1.3) if metal == "steel" else between(rng, 0.015, 0.5),
+        dimming=between(rng, 0.15, 2.6) if metal == "steel" else between(rng, 0.015, 0.5),
         contact_shade=between(rng, 0.02, 0.3) if rng.random() < 0.6 else 0.001,
         sparkle=0.55 if metal == "steel" else 0.12,
         top_light=rng.normal(0.3, 0.35) if metal == "steel" else rng.normal(0.1, 0.1),
@@ -117,7 +117,8 @@ def draw_wire(canvas: Canvas, rng: Generator, helix: Helix, finish: Finish) -> N
     along = np.arange(-0.015, helix.turns, step, dtype=np.float32)
     light = np.interp(along * knots_per_turn % 31, np.arange(32), knots)
     light *= np.interp(along * 150 % 508, np.arange(509), flecks) * (1 + glow * np.exp(-14 * along))
-    light *= np.exp(-finish.dimming * along ** np.float32(2) / (0.5 + along))
+    faint = rng.uniform(0.05, 0.3) * np.exp(-0.3 * along)  # some light reaches even the later turns
+    light *= faint + (1 - faint) * np.exp(-finish.dimming * along**2 / (0.5 + np.abs(along)))
     x, y = helix.points(along)
     light *= np.exp(finish.top_light * (helix.circle.y - y) / helix.circle.radius)
     ahead_x, ahead_y = np.gradient(x), np.gradient(y)

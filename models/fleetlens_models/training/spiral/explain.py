@@ -56,7 +56,8 @@ def ring_heat(model: Path, crop: Picture) -> Floats:
 
     y, x = np.mgrid[-REACH : REACH : _SIDE * 1j, -REACH : REACH : _SIDE * 1j].astype(np.float32)
     columns = np.arctan2(x, -y) / (2 * np.pi) % 1 * strip.BINS
-    rows = (np.hypot(x, y) - strip.INNER) / (strip.OUTER - strip.INNER) * len(heat) - 0.5
+    heights = np.linspace(0, len(heat) - 1, strip.ROWS)
+    rows = np.interp(np.hypot(x, y), strip.RADII, heights, left=-2, right=-2).astype(np.float32)
     heat[:, 0] = heat[:, -1] = heat[:, 0] + heat[:, -1]  # both lie at 12 o'clock
     return np.asarray(cv2.remap(heat, columns, rows, cv2.INTER_LINEAR), np.float32)
 
