@@ -93,8 +93,8 @@ class Vitals(Collector):
 
 
 @contextmanager
-def publishing(vitals: Vitals, host: str, port: int) -> Iterator[None]:
-    """Answer on this address while inside the block."""
+def publishing(vitals: Vitals, host: str, port: int) -> Iterator[int]:
+    """Answer on this address while inside the block. Yields the port, which 0 leaves to the system."""
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
@@ -132,6 +132,6 @@ def publishing(vitals: Vitals, host: str, port: int) -> Iterator[None]:
     with server:
         threading.Thread(target=server.serve_forever, args=(0.1,), name="metrics", daemon=True).start()
         try:
-            yield
+            yield server.server_port
         finally:
             server.shutdown()

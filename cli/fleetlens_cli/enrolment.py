@@ -83,3 +83,55 @@ def add(
         print(
             "That address works on this machine alone. For a Pi, first run: fleetlens serve --listen 0.0.0.0"
         )
+
+
+def list_units(*, store: Store = DEFAULT_STORE) -> None:
+    """List the units, with their health."""
+    import time
+
+    from fleetlens_backend.commands.printing import print_table
+    from fleetlens_backend.times import age_words
+    from fleetlens_backend.units import listing
+    from fleetlens_broker.hosting.folder import BrokerFolder
+
+    units = listing.list_units(store.open())
+    rows = [
+        [
+            unit.name,
+            unit.kind or "",
+            unit.machine or unit.line or unit.route or "",
+            unit.health,
+            age_words(time.time() - heard) if (heard := unit.heard_at or unit.last_reading_at) else "",
+            str(unit.backlog),
+            unit.model or "",
+            "; ".join(unit.problems),
+        ]
+        for unit in units
+    ]
+    unheard = set(BrokerFolder(store.folder).accounts.units()) - {unit.name for unit in units}
+    rows += [[name, "", "", "not yet heard", "", "", "", ""] for name in sorted(unheard)]
+    header = ["Unit", "Kind", "Place", "Health", "Last heard", "Held", "Model", "Problems"]
+    print_table(header, rows, "No units yet. Enrol one with: fleetlens unit add NAME")
+
+
+def revoke(name: str, /, *, store: Store = DEFAULT_STORE) -> None:
+    """End a unit's account at once, and stop expecting its heartbeats. Its readings stay.
+
+    Parameters
+    ----------
+    name
+        The unit.
+    """
+    from fleetlens_backend.units.listing import retire
+    from fleetlens_broker.hosting.folder import BrokerFolder
+
+    accounts = BrokerFolder(store.folder).accounts
+    # The account goes first, so that a stolen unit is shut out even while the database is down.
+    if had_account := name in accounts.units():
+        accounts.revoke(name)
+        print(f"Revoked {name}")
+    was_known = retire(store.open(), name)
+    if was_known and not had_account:
+        print(f"Retired {name}. It has no account here, so only its own broker can shut it out.")
+    elif not had_account:
+        raise FleetlensError(f"no unit is named {name}; `fleetlens unit list` shows them")

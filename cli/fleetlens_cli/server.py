@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Sequence
 
-from fleetlens_backend.service import Backend
-
 from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.commands.options import Store
+from fleetlens_backend.metrics import publishing
+from fleetlens_backend.service import Backend
 from fleetlens_backend.store.lease import is_serving
 from fleetlens_broker.address import LOOPBACK, BrokerAddress
 from fleetlens_broker.errors import FleetlensError
@@ -14,7 +14,7 @@ from fleetlens_broker.hosting.accounts import BACKEND
 from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_cli import programs
 from fleetlens_cli.serve import Hosting, Web
-from fleetlens_cli.supervisor import Program, Supervisor, check_port
+from fleetlens_cli.supervisor import Program, Supervisor
 
 METRICS_PORT = 9464
 
@@ -46,13 +46,12 @@ class Server:
                 f"a server is already running on {store.folder}; stop it, or choose another with --data"
             )
         self.brokers = self._choose_brokers(BrokerFolder(store.folder), brokers, hosting)
-        self._metrics = _metrics_address(metrics)
-        self._backend = Backend(
-            self.database, self.brokers, alerting, keep_days=keep_days, metrics=self._metrics
-        )
+        self._metrics = metrics
+        self._backend = Backend(self.database, self.brokers, alerting, keep_days=keep_days)
 
     def start(self, supervisor: Supervisor) -> bool:
         """Return once the backend is subscribed and the dashboard answers. False if stopped first."""
+        self._metrics = self._publish_metrics(supervisor)
         if self._broker:
             supervisor.launch(self._broker)
         if self._dashboard:
@@ -66,7 +65,22 @@ class Server:
     def __str__(self) -> str:
         dashboard = [f"dashboard {programs.dashboard_url(self._dashboard)}"] if self._dashboard else []
         brokers = [f"broker {broker}" for broker in self.brokers]
-        return "  ".join([*dashboard, *brokers, "metrics {}:{}".format(*self._metrics)])
+        return "  ".join([*dashboard, *brokers, f"metrics {self._metrics}"])
+
+    def _publish_metrics(self, supervisor: Supervisor) -> str:
+        given = self._metrics or LOOPBACK
+        host, port = programs.split_address(
+            f"{LOOPBACK}:{given}" if given.isdecimal() else given, "--metrics"
+        )
+        try:
+            port = supervisor.hold(
+                publishing(self._backend.vitals, host, METRICS_PORT if port is None else port)
+            )
+        except FleetlensError:
+            if self._metrics:
+                raise
+            port = supervisor.hold(publishing(self._backend.vitals, host, 0))  # nobody asked for that port
+        return f"{host}:{port}"
 
     def _choose_brokers(
         self, folder: BrokerFolder, named: Sequence[BrokerAddress], hosting: Hosting
@@ -82,18 +96,6 @@ class Server:
         else:
             self._broker, address = programs.embedded_broker(folder, hosting.broker_port)
         return [address]
-
-
-def _metrics_address(given: str | None) -> tuple[str, int]:
-    if given:
-        host, port = programs.split_address(
-            f"{LOOPBACK}:{given}" if given.isdecimal() else given, "--metrics"
-        )
-        return host, check_port(host, METRICS_PORT if port is None else port, "--metrics")
-    try:
-        return LOOPBACK, check_port(LOOPBACK, METRICS_PORT, "--metrics")
-    except FleetlensError:  # nobody asked for this port, so it is no reason not to start
-        return LOOPBACK, check_port(LOOPBACK, 0, "--metrics")
 
 
 def _say_standby() -> None:

@@ -27,7 +27,9 @@ def fill_options(app: App, commands: tuple[str, ...], arguments: ArgumentCollect
     ours = _option_names(arguments)
     _refuse_unknown(path, settings.keys() - ours, app.app_stack.stack[-1][0])
     wanted = {key: value for key, value in settings.items() if key in ours}
-    update_argument_collection(wanted, str(path), arguments, app.app_stack.stack[-1])
+    update_argument_collection(
+        wanted, str(path), arguments, app.app_stack.stack[-1], root_keys=(), allow_unknown=False
+    )
 
 
 def _data_folder(arguments: ArgumentCollection) -> Path:

@@ -12,9 +12,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from fleetlens_broker.errors import FleetlensError
 
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 START_SECONDS = 120
 STOP_SECONDS = 15
 MOST_RESTARTS, RESTART_WINDOW_SECONDS = 5, 60
+
+Held = TypeVar("Held")
 
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
@@ -121,6 +124,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.stop = threading.Event()
         self._children: list[_Child] = []
+        self._held = ExitStack()
         self._workers: list[threading.Thread] = []
         self._failure: BaseException | None = None
         self._signalled = False
@@ -138,11 +142,15 @@ class Supervisor:
         deadline = time.monotonic() + STOP_SECONDS
         for worker in reversed(self._workers):
             worker.join(max(deadline - time.monotonic(), 0))
-        for child in reversed(self._children):
-            child.stop()
+        self._held.close()
+
+    def hold(self, resource: AbstractContextManager[Held]) -> Held:
+        """Keep something open until the workers have stopped."""
+        return self._held.enter_context(resource)
 
     def launch(self, program: Program) -> None:
-        self._children.append(_Child(program))
+        self._children.append(child := _Child(program))
+        self._held.callback(child.stop)
 
     def work(self, name: str, job: Callable[[threading.Event], None]) -> None:
         """Run `job(stop)` in a thread. If it fails, so does the whole server, for systemd to restart."""
