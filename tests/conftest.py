@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,10 @@ def mosquitto(tmp_path):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres("fsync=off") as server:
+    # Each test's database is 8 MB in hundreds of files, which are slow to delete from a disk.
+    memory = Path("/dev/shm")
+    roomy = memory.is_dir() and shutil.disk_usage(memory).free > 2**31
+    with Postgres("fsync=off", inside=memory if roomy else None) as server:
         yield server
 
 

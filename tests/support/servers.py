@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -70,10 +71,10 @@ class Mosquitto(Server):
 
 
 class Postgres(Server):
-    def __init__(self, *settings):
+    def __init__(self, *settings, inside=None):
         # PostgreSQL refuses to run as root, and its own user cannot enter pytest's folders.
         account = {"user": "postgres", "cwd": "/"} if os.geteuid() == 0 else {}
-        self.folder = tempfile.mkdtemp(prefix="fleetlens-postgres-")
+        self.folder = tempfile.mkdtemp(prefix="fleetlens-postgres-", dir=inside)
         if account:
             shutil.chown(self.folder, "postgres")
         initdb = [
@@ -115,12 +116,25 @@ class Postgres(Server):
         ).returncode
 
     def new_database(self):
+        name = f"test_{secrets.token_hex(6)}"
+        self._execute(f"CREATE DATABASE {name}")
+        return self._url(name)
+
+    def require_password(self, password):
+        """Become what the postgres image makes of POSTGRES_USER and its password."""
+        self._execute("CREATE DATABASE fleetlens", f"ALTER USER fleetlens PASSWORD '{password}'")
+        Path(self.folder, "pg_hba.conf").write_text("host all all 127.0.0.1/32 scram-sha-256\n")
+        self.process.send_signal(signal.SIGHUP)
+
+    def _url(self, name):
+        return f"postgresql://fleetlens@127.0.0.1:{self.port}/{name}"
+
+    def _execute(self, *statements):
         import psycopg
 
-        name, server = f"test_{secrets.token_hex(6)}", f"postgresql://fleetlens@127.0.0.1:{self.port}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            for statement in statements:
+                connection.execute(statement)
 
     def __exit__(self, *_):
         self.kill()
