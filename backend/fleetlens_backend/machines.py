@@ -1,6 +1,7 @@
 """Changing what is known of machines, sites and lines."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, Table, func, select, union
@@ -67,6 +68,8 @@ def update_machine(
             machine_id = id_of(connection, machines, check_name(machine, "a machine's name"))
         else:
             machine_id = known_id(connection, machines, machine)
+        if site and values["site"]:
+            values["site"] = _spelt_as_known(connection, site) or values["site"]
         if values:
             connection.execute(machines.update().filter_by(id=machine_id).values(values))
         rejudge(connection, [machine_id])  # another model may have another rule
@@ -76,18 +79,20 @@ def list_sites(database: Database) -> dict[str, str | None]:
     """Each site, with its time zone if it has one."""
     with database.read() as connection:
         zones = {row.name: row.timezone for row in connection.execute(select(sites))}
-        return {name: zones.get(name) for name in sorted(_site_names(connection))}
+        return {name: zones.get(name) for name in sorted(site_names(connection))}
 
 
-def set_site_timezone(database: Database, site: str, timezone: str | None) -> None:
-    """With no zone, the site keeps the server's time."""
+def set_site_timezone(database: Database, site: str, timezone: str | None) -> bool:
+    """With no zone, the site keeps the server's time. Returns whether the site was known."""
     zone = str(zone_named(timezone)) if timezone else None
     with database.write() as connection:
-        site = _spelt_as_known(connection, site) or check_name(site, "a site")
+        known = _spelt_as_known(connection, site)
+        site = known or check_name(site, "a site")
         connection.execute(sites.delete().filter_by(name=site))
         if zone:
             connection.execute(sites.insert().values(name=site, timezone=zone))
         announce_change(connection)
+    return known is not None
 
 
 def list_lines(database: Database) -> dict[str, str | None]:
@@ -103,6 +108,14 @@ def set_line_site(database: Database, line: str, site: str | None) -> None:
         site = _spelt_as_known(connection, site or "") or _name_or_none(site or "", "site")
         connection.execute(lines.update().filter_by(id=line_id).values(site=site))
         announce_change(connection)
+
+
+def unknown_routes(database: Database, routes: Sequence[str]) -> list[str]:
+    """Those that are neither a machine's route nor a line, and so may be mistyped."""
+    with database.read() as connection:
+        names = connection.scalars(union(select(machines.c.route), select(lines.c.name)))
+        known = {name.casefold() for name in names if name}
+    return [route for route in routes if route.casefold() not in known]
 
 
 def known_id(connection: Connection, table: Table, name: str) -> int:
@@ -122,11 +135,11 @@ def known_site(connection: Connection, site: str) -> str:
 
 
 def _spelt_as_known(connection: Connection, site: str) -> str | None:
-    names = _site_names(connection)
+    names = site_names(connection)
     return site if site in names else next((name for name in sorted(names) if _matches(name, site)), None)
 
 
-def _site_names(connection: Connection) -> set[str]:
+def site_names(connection: Connection) -> set[str]:
     query = union(select(machines.c.site), select(lines.c.site), select(sites.c.name))
     return set(filter(None, connection.scalars(query)))
 

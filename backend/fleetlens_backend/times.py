@@ -18,7 +18,8 @@ _SECONDS_IN = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 def zone_named(name: str | None) -> tzinfo:
     """The zone with this name in any letter case, or with no name the server's own."""
     if not name:
-        return tz.gettz() or tz.tzlocal()
+        local: tzinfo = tz.gettz() or tz.tzlocal()
+        return local
     if known := _zone_names().get(name.strip().casefold().replace(" ", "_")):
         return ZoneInfo(known)
     raise FleetlensError(f"{name!r} is not a time zone. Give a name such as Asia/Manila or Europe/Rome.")
@@ -82,8 +83,8 @@ def age_words(seconds: float) -> str:
 
 
 def _midnight(day: date, zone: tzinfo) -> float:
-    # Some zones skip from 23:59 to 01:00.
-    return tz.resolve_imaginary(datetime(day.year, day.month, day.day, tzinfo=zone)).timestamp()
+    midnight = datetime(day.year, day.month, day.day, tzinfo=zone)
+    return float(tz.resolve_imaginary(midnight).timestamp())  # some zones skip from 23:59 to 01:00
 
 
 @cache

@@ -17,6 +17,7 @@ FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 300.0
 MOST_THREADS = 64  # for addresses that work; as many again for those that are failing
 # A crash repeats whatever was being sent, so an address gets one message at a time unless it is swamped.
 SWAMPED, AT_ONCE_WHEN_SWAMPED = 100, 16
+AT_ONCE_IN_LOG = 200
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,8 @@ class Couriers:
 
     def _run(self, address: Address, backlog: int) -> None:
         try:
-            self._deliver(address, AT_ONCE_WHEN_SWAMPED if backlog > SWAMPED else 1)
+            at_once = AT_ONCE_WHEN_SWAMPED if backlog > SWAMPED else 1
+            self._deliver(address, AT_ONCE_IN_LOG if address is LOG else at_once)
         except DatabaseUnavailable:
             self._back_off(address)  # the worker meets the same fault, and reports it
         except Exception as fault:
@@ -84,7 +86,7 @@ class Couriers:
 
     def _deliver(self, address: Address, at_once: int) -> None:
         # Returning now and then lets `dispatch` see a changed address or a grown backlog.
-        shift_ends = time.monotonic() + (1 if at_once == 1 else 30)
+        shift_ends = time.monotonic() + (0.25 if at_once == 1 else 30)
         with ThreadPoolExecutor(at_once, "courier") as pool:
             while not self._stopping.is_set() and time.monotonic() < shift_ends:
                 most = 1 if address.id in self._backoffs else at_once
@@ -92,7 +94,8 @@ class Couriers:
                     letters = next_letters(connection, address.id, most, self._public_url, time.time())
                 if not letters:
                     return
-                errors = list((pool.map if len(letters) > 1 else map)(partial(_send, address), letters))
+                in_turn = len(letters) == 1 or address is LOG
+                errors = list((map if in_turn else pool.map)(partial(_send, address), letters))
                 self._record(address, list(zip(letters, errors, strict=True)))
                 if error := next(filter(None, errors), None):
                     seconds = self._back_off(address)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, select, true
 
 from fleetlens_backend.alerts.channels import channel_name
-from fleetlens_backend.alerts.recipients import CATCH_ALL
+from fleetlens_backend.alerts.recipients import CATCH_ALL, Directory
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.alerts import addresses, notices, technicians
 from fleetlens_backend.store.tables.coils import coils, incidents
@@ -65,9 +65,9 @@ def failures(database: Database) -> list[Failure]:
 
 
 def nobody_is_told(database: Database) -> bool:
-    """Whether there is no address at all, so that every alert goes only to the server's log."""
+    """Whether no address would hear of anything, so that every alert goes only to the server's log."""
     with database.read() as connection:
-        return connection.scalar(select(addresses.c.id).limit(1)) is None
+        return Directory(connection).tells_nobody()
 
 
 def _notices(database: Database, which: ColumnElement[bool], limit: int | None) -> list[Notice]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Connection, Row, bindparam, case, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Row, bindparam, case, func, select
 
 from fleetlens_backend.alerts.recipients import Directory
 from fleetlens_backend.alerts.settings import AlertSettings
@@ -15,7 +15,7 @@ from fleetlens_backend.alerts.watch import more_may_fall_silent
 from fleetlens_backend.store.tables.alerts import notices
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import lines, machines
-from fleetlens_backend.store.tables.units import troubles, units
+from fleetlens_backend.store.tables.units import troubles, unit_settings, units
 
 GATHER_SILENT_SECONDS = 120  # the longest that one silent unit waits for others lost with it
 MOST_AT_ONCE = 2000  # keeps each transaction short, as ingest waits behind it
@@ -74,6 +74,7 @@ def _due_incidents(connection: Connection, settings: AlertSettings, now: float) 
         )
         .exists()
     )
+    kinds: list[tuple[bool, ColumnElement[bool], ColumnElement[bool]]]
     kinds = [(False, is_new, (incidents.c.raised_at <= now - settings.wait) & ~told_lately)]
     if settings.escalate_after:
         is_unanswered = ~is_new & incidents.c.escalated_at.is_(None)
@@ -90,9 +91,10 @@ def _due_incidents(connection: Connection, settings: AlertSettings, now: float) 
 
 
 def _due_troubles(connection: Connection, settings: AlertSettings, now: float) -> Iterator[Due]:
+    route = func.coalesce(machines.c.route, lines.c.name, unit_settings.c.route)
     standing = (
-        select(troubles, machines.c.route, lines.c.name.label("line"), units.c.heartbeat)
-        .select_from(TROUBLES)
+        select(troubles, route.label("route"), units.c.heartbeat)
+        .select_from(TROUBLES.outerjoin(unit_settings, unit_settings.c.unit == units.c.name))
         .where(troubles.c.cleared_at.is_(None), is_not_in_service(now))
         .where(func.coalesce(troubles.c.alerted_at, now) > now - settings.update_every - 1)
     )
@@ -111,7 +113,7 @@ def _due_troubles(connection: Connection, settings: AlertSettings, now: float) -
         if topic == "silent" and waited < GATHER_SILENT_SECONDS and more_may_fall_silent(connection, now):
             continue
         for row in rows:
-            yield Due(topic, row.route or row.line or _own_route(row.heartbeat), trouble_id=row.id)
+            yield Due(topic, row.route or _own_route(row.heartbeat), trouble_id=row.id)
 
 
 def _own_route(heartbeat: str | None) -> str | None:

@@ -59,6 +59,9 @@ class Directory:
             if row.name is None:
                 self._catch_all.append(address)
 
+    def tells_nobody(self) -> bool:
+        return not (self._by_route or self._catch_all or self._supervisors)
+
     def owners(self, route: str | None) -> list[Address]:
         """Who hears first. `route` may be the name of a line."""
         owners = self._by_route.get(route.casefold()) if route else None

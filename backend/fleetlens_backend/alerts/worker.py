@@ -30,15 +30,17 @@ class Alerter:
     def __init__(self, database: Database, settings: AlertSettings) -> None:
         self._database, self._settings = database, settings
         self._woken = threading.Event()
-        self._couriers = Couriers(database, settings.public_url, self.wake)
+        self._couriers = Couriers(database, settings.public_url, self._woken.set)
         self._silence = SilenceWatch(settings.reconnect_grace, time.time())
         self._last_round = self._silence_at = self._grades_at = 0.0
         self._has_addresses = False  # whether those from --notify are in the database
+        self._is_warm = False
         self._warm_up_if_needed()
 
     def wake(self) -> None:
-        """Look at the queue now."""
-        self._woken.set()
+        """Note that something was raised. If that has to wait anyway, the next poll is soon enough."""
+        if self._settings.wait < POLL_SECONDS:
+            self._woken.set()
 
     def run(self, stop: threading.Event) -> None:
         failing = False
@@ -72,6 +74,7 @@ class Alerter:
         if abs(now - self._silence_at) >= SILENCE_EVERY:
             self._silence_at = now
             self._watch(self._silence.look, now)
+            self._warm_up_if_needed()
 
         # Looking first keeps an idle alerter out of the writers' queue.
         with self._database.read() as connection:
@@ -85,7 +88,6 @@ class Alerter:
             self._grades_at = now
             self._watch(look_at_grades, now)
             self._watch(look_at_scans, now)
-            self._warm_up_if_needed()
 
     def _watch(self, look: Callable[[Connection, float], Changes], now: float) -> None:
         with self._database.read() as connection:
@@ -96,7 +98,10 @@ class Alerter:
 
     def _warm_up_if_needed(self) -> None:
         """A server with no address is spared Apprise's 40 MB."""
+        if self._is_warm:
+            return
         with self._database.read() as connection:
             has_any = connection.scalar(select(addresses.c.id).limit(1)) is not None
         if has_any or self._settings.notify:
             channels.warm_up()
+            self._is_warm = True

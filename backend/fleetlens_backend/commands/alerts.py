@@ -32,10 +32,12 @@ def add_technician(
     supervisor
         Tell them of incidents that nobody acknowledges.
     """
+    from fleetlens_backend.machines import unknown_routes
     from fleetlens_backend.technicians import save_technician
 
+    database = store.open()
     saved = save_technician(
-        store.open(),
+        database,
         name,
         routes=route,
         addresses=address,
@@ -44,6 +46,8 @@ def add_technician(
         supervisor=supervisor,
     )
     print(f"Saved {saved.name}.")
+    for unknown in unknown_routes(database, saved.routes):
+        print(f"No machine is on a route {unknown!r} yet, and no line has that name.")
     if not saved.channels:
         print("They have no --address, so they will be told nothing.")
     elif not (saved.routes or saved.supervisor):
@@ -128,4 +132,4 @@ def show_log(*, limit: int = 50, store: Store = DEFAULT_STORE) -> None:
             f" with {failure.waiting} waiting. {failure.error}"
         )
     if log.nobody_is_told(database):
-        print("\nNobody is being told. Add a technician with an --address, or serve with --notify.")
+        print("\nNobody is being told. Give a technician a --route and an --address, or serve with --notify.")

@@ -100,7 +100,8 @@ def set_timezone(site: str, zone: str, /, *, store: Store = DEFAULT_STORE) -> No
     """
     from fleetlens_backend.machines import set_site_timezone
 
-    set_site_timezone(store.open(), site, zone)
+    if not set_site_timezone(store.open(), site, zone):
+        print(f"No machine or line is at {site} yet.")
     print(f"{site} keeps the time of {zone or 'the server'}.")
 
 

@@ -1,5 +1,6 @@
 """`fleetlens import` and `fleetlens export`."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ class Span:
 
 
 DEFAULT_READING, ALL_TIME = Reading(), Span()
+GC_THRESHOLD = 200_000  # rows hold no cycles, and looking for some would take a third of the time
 
 
 def import_machines(file: Path, *, how: Reading = DEFAULT_READING, store: Store = DEFAULT_STORE) -> None:
@@ -146,6 +148,7 @@ def _import(run: Callable[..., object], file: Path, how: Reading, store: Store) 
 
     with file.open("rb") as opened:
         content = opened.read(MAX_BYTES + 1)
+    gc.set_threshold(GC_THRESHOLD)
     with progress_bar("Importing"):
         report = run(store.open(), content, str(file), how.dry_run, sheet=how.sheet)
     print(report)
@@ -163,5 +166,6 @@ def _select(
 
 def _write(pieces: Iterable[str]) -> None:
     """As UTF-8, whatever the locale."""
+    gc.set_threshold(GC_THRESHOLD)
     sys.stdout.buffer.writelines(map(str.encode, pieces))
     sys.stdout.buffer.flush()

@@ -34,6 +34,7 @@ class ImportReport:
     added: dict[str, int]
     changed: dict[str, int]
     ignored_columns: list[str]
+    footer_row: int | None  # which was skipped
     dry_run: bool
 
     def __str__(self) -> str:
@@ -43,10 +44,12 @@ class ImportReport:
             for verb, counts in zip(verbs, (self.added, self.changed), strict=True)
             if any(counts.values())
         ]
-        ignored = f" Ignored columns: {', '.join(map(repr, self.ignored_columns))}." * bool(
-            self.ignored_columns
-        )
-        return f"Read {_counted(self.rows, 'row')}: {'; '.join(deeds) or 'nothing new'}.{ignored}"
+        sentences = [f"Read {_counted(self.rows, 'row')}: {'; '.join(deeds) or 'nothing new'}."]
+        if self.ignored_columns:
+            sentences.append(f"Ignored columns: {', '.join(map(repr, self.ignored_columns))}.")
+        if self.footer_row:
+            sentences.append(f"Skipped row {self.footer_row} as a footer.")
+        return " ".join(sentences)
 
 
 def import_machines(
@@ -78,7 +81,7 @@ def _import(
         raise BadRowsError(filename, sheet.problems)
     with database.read() if dry_run else database.write() as connection:
         added, changed = listed.merge(connection, dry_run)
-    return ImportReport(len(sheet.numbers), added, changed, sheet.ignored, dry_run)
+    return ImportReport(len(sheet.numbers), added, changed, sheet.ignored, sheet.footer, dry_run)
 
 
 def _counted(count: int, what: str) -> str:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
-from fleetlens_backend.records.sheets import Headings, Sheet
+from fleetlens_backend.machines import site_names
+from fleetlens_backend.records.sheets import Headings, Sheet, tidy
 from fleetlens_backend.rules import rejudge
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.coils import coils
@@ -76,10 +77,21 @@ class MachineList:
                 raise ValueError(f"{coil} has the product {product!r} here and {earlier!r} in an earlier row")
             self._products[machine, slot, side] = earlier or product
 
+    def _spell_sites_alike(self, connection: Connection) -> None:
+        """DEPOT and Depot are one site, with one time zone. The spelling that came first stays."""
+        spellings = {tidy(name).casefold(): name for name in site_names(connection)}
+        for machine, (site, *rest) in self._details.items():
+            self._details[machine] = (spellings.setdefault(site.casefold(), site), *rest)
+
     def merge(self, connection: Connection, dry_run: bool) -> tuple[dict[str, int], dict[str, int]]:
         """Returns how many things are new, and how many changed."""
-        by_name = Rows(machines, "name")
-        known = by_name.find(connection, [(name,) for name in self._details], "id site route model")
+        self._spell_sites_alike(connection)
+        stored = connection.execute(select(*machines.c["name", "id", "site", "route", "model"])).all()
+        # A unit may have spelt a name untidily. Where both spellings exist, the tidy one is meant.
+        by_name = {tidy(row.name): row for row in stored} | {row.name: row for row in stored}
+        known: list[tuple[Any, ...]] = [
+            (name, *by_name[name][1:]) for name in self._details if name in by_name
+        ]
         ids = {name: machine_id for name, machine_id, *_ in known}
         new_machines = [
             (name, *(each or None for each in details))
@@ -89,7 +101,8 @@ class MachineList:
         changed_machines = [
             (machine_id, *merged)
             for name, machine_id, *old in known
-            if (merged := _filled(self._details[name], old)) != tuple(old)
+            if (merged := _filled(self._details[name], old))
+            not in (tuple(old), tuple(each and tidy(each) for each in old))
         ]
 
         names = {machine_id: name for name, machine_id in ids.items()}
@@ -98,14 +111,14 @@ class MachineList:
             connection, [(each,) for each in names], "id slot side product"
         )
         for machine_id, coil_id, slot, side, old_product in theirs:
-            product = new_coils.pop((names[machine_id], slot, side), None)
-            if product and product != old_product:
+            product = new_coils.pop((names[machine_id], tidy(slot), side), None)
+            if product and product != tidy(old_product or ""):
                 changed_coils.append((coil_id, product))
 
         if not dry_run and (new_machines or changed_machines or new_coils or changed_coils):
             Rows(machines, "name site route model").insert(connection, new_machines)
             Rows(machines, "id site route model").update(connection, changed_machines)
-            ids.update(by_name.find(connection, [row[:1] for row in new_machines], "id"))
+            ids.update(Rows(machines, "name").find(connection, [row[:1] for row in new_machines], "id"))
             Rows(coils, "machine_id slot side product").insert(
                 connection,
                 [

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from typing import Any
 import charset_normalizer
 
 from fleetlens_backend.records.csv_text import unguarded
-from fleetlens_backend.records.workbooks import Grid, is_workbook, read_workbook
+from fleetlens_backend.records.workbooks import MAX_CELLS, Grid, is_workbook, read_workbook
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.readings import NOT_TEXT
 
@@ -24,7 +25,7 @@ HEADER_WITHIN = 50  # rows
 # Each column, with the other headings that it goes by. The first column must be there.
 Headings = Mapping[str, Sequence[str]]
 
-_TOTAL = re.compile(r"(grand |sub)?totals?\b\W*", re.I)
+_TOTAL = re.compile(r"(grand |sub)?totals?\b[\W\d]*(machines?|technicians?|rows?)?[\W\d]*|\W+", re.I)
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Sheet:
     columns: dict[str, list[str]] = field(default_factory=dict)
     problems: dict[int, str] = field(default_factory=dict)  # by row number
     ignored: list[str] = field(default_factory=list)  # headings that mean nothing here
+    footer: int | None = None  # the number of a last row that is a total or a rule
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """The number and then the cells of each row that has no problem so far."""
@@ -59,6 +61,11 @@ def read_sheet(content: bytes, headings: Headings, sheet_name: str | None = None
     if len(grid) > MAX_ROWS + top + 1:
         raise FleetlensError(f"it has more than {MAX_ROWS:,} rows; split it")
     return _below_header(grid, top, known, list(headings))
+
+
+def tidy(text: str) -> str:
+    """One spelling for text that looks the same: composed accents, and ordinary spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _choose(grids: dict[str, Grid], known: dict[str, str], key: str, name: str | None) -> Grid:
@@ -120,8 +127,8 @@ def _below_header(grid: Grid, top: int, known: dict[str, str], wanted: list[str]
     positions = _positions(header, known)
     sheet.ignored = [str(cell) for n, cell in enumerate(header) if cell != "" and n not in positions.values()]
     width, key, rows = len(header), positions[wanted[0]], []
-    if width > MAX_COLUMNS:
-        raise FleetlensError(f"it has more than {MAX_COLUMNS:,} columns; delete those that are not needed")
+    if width > MAX_COLUMNS or width * len(grid) > MAX_CELLS:
+        raise FleetlensError(f"it has {width:,} columns; delete those that are not needed")
     needed = max(positions.values()) + 1
     for number, row in enumerate(grid[top + 1 :], top + 2):
         if len(row) < needed:
@@ -134,8 +141,7 @@ def _below_header(grid: Grid, top: int, known: dict[str, str], wanted: list[str]
         if first != header[key] or row[:needed] != header[:needed]:  # a header repeated on each page
             sheet.numbers.append(number)
             rows.append(row)
-    if rows and _TOTAL.fullmatch(str(rows[-1][key])):
-        del rows[-1], sheet.numbers[-1]
+    _set_footer_aside(rows, key, sheet)
     for column in wanted:
         if column in positions:
             position = positions[column]
@@ -143,6 +149,17 @@ def _below_header(grid: Grid, top: int, known: dict[str, str], wanted: list[str]
         else:
             sheet.columns[column] = [""] * len(rows)
     return sheet
+
+
+def _set_footer_aside(rows: Grid, key: int, sheet: Sheet) -> None:
+    if len(rows) < 2:
+        return
+    last, others = str(rows[-1][key]).strip(), rows[-1][:key] + rows[-1][key + 1 :]
+    if _TOTAL.fullmatch(last) and not any(map(str.isalpha, "".join(map(str, others)))):
+        del rows[-1]
+        sheet.footer = sheet.numbers.pop()
+    elif last.count(" ") > 1 and _is_blank(others) and sheet.numbers[-1] - sheet.numbers[-2] > 1:
+        sheet.problems[sheet.numbers[-1]] = "it looks like a note; delete it, or else the empty row above it"
 
 
 def _positions(header: list[Any], known: dict[str, str]) -> dict[str, int]:
@@ -177,7 +194,7 @@ def _text(cell: Any) -> str:
     if isinstance(cell, str):
         if cell.startswith('="') and cell.endswith('"'):  # how some programs keep 010 from becoming 10
             cell = cell[2:-1]
-        text = unguarded(cell)
+        text = tidy(unguarded(cell))
         if NOT_TEXT.search(text):
             text = " ".join(text.split())  # a line break within a cell
             if NOT_TEXT.search(text):

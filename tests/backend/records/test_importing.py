@@ -1,5 +1,7 @@
 import datetime
 import io
+import unicodedata
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -11,7 +13,7 @@ from fleetlens_backend.records import exporting
 from fleetlens_backend.records.csv_text import csv_text
 from fleetlens_backend.records.importing import BadRowsError, import_machines, import_technicians
 from fleetlens_backend.records.machine_list import HEADINGS
-from fleetlens_backend.records.sheets import read_sheet
+from fleetlens_backend.records.sheets import read_sheet, tidy
 from fleetlens_backend.rules import set_rule
 from fleetlens_backend.technicians import list_technicians
 from fleetlens_broker.errors import FleetlensError
@@ -50,6 +52,7 @@ def exported(database):
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace("\n", "\r\n").encode("cp1252"),
         SEMICOLONS.replace(";", "\t").encode("utf-16"),
+        unicodedata.normalize("NFD", CLEAN).replace(" ", "\xa0").encode(),
         f"sep=;\n{SEMICOLONS}".encode(),
         f"Machines, by site\nMachine\n\n{CLEAN}\n,,,\nTotal,,,,2\n".encode(),
         CLEAN.replace("machine,site", " Machine ID ,LOCATION").replace("010", '"=""010"""').encode(),
@@ -64,7 +67,7 @@ def exported(database):
             then=lambda sheet: sheet.merge_cells("B4:B5"),
         ),
     ],
-    ids=["bom", "cp1252", "utf-16", "semicolons", "title", "headings", "repeated header", "xlsx"],
+    ids=["bom", "cp1252", "utf-16", "pasted", "semicolons", "title", "headings", "repeated header", "xlsx"],
 )
 def test_a_list_reads_the_same_however_it_was_saved(content):
     assert cells(content) == cells(CLEAN.encode())
@@ -75,6 +78,19 @@ def test_a_number_that_a_workbook_shows_with_zeros_keeps_them():
         ["machine", "slot"], [7, 10], then=lambda sheet: setattr(sheet["B2"], "number_format", "000")
     )
     assert cells(content) == [("7", "", "", "", "010", "", "")]
+
+
+def test_an_opendocument_sheet_is_read():
+    rows = "".join(
+        f'<table:table-row><table:table-cell office:value-type="string"><text:p>{text}</text:p>'
+        "</table:table-cell></table:table-row>"
+        for text in ("Machine", "007")
+    )
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="List">{rows}</table:table>')
+    assert [row[0] for row in cells(file.getvalue())] == ["007"]
 
 
 def test_a_workbook_with_two_lists_needs_one_named():
@@ -102,6 +118,10 @@ def test_a_file_that_is_no_list_is_refused_with_the_cause(content, cause):
         cells(content)
 
 
+def test_a_note_under_the_list_does_not_become_a_machine():
+    assert "a note" in read_sheet(f"{CLEAN}\nPrinted on 2 January".encode(), HEADINGS).problems[6]
+
+
 def test_a_slot_that_a_spreadsheet_turned_into_a_date_is_named():
     sheet = read_sheet(workbook(["machine", "slot"], ["VM-1", datetime.date(2027, 1, 2)]), HEADINGS)
     assert "the slot is a date" in sheet.problems[2]
@@ -122,6 +142,12 @@ def test_a_later_list_changes_only_what_it_states(database):
     )
     assert str(result) == "Read 2 rows: changed 1 machine and 1 coil. Ignored columns: 'price'."
     assert exported(database) == CLEAN.replace("North", "South").replace("Crème brûlée", "Tea")
+
+
+def test_a_site_is_one_site_in_any_letter_case(database):
+    import_machines(database, b"machine,site\nVM-1,Depot\nVM-2,DEPOT\n", "a.csv")
+    import_machines(database, b"machine,site\nVM-3,depot\n", "b.csv")
+    assert exported(database).count(",Depot,") == 3
 
 
 def test_bad_rows_are_named_and_nothing_is_imported(database):
@@ -153,6 +179,7 @@ def test_awkward_names_are_exported_safely_and_import_back_unchanged(database):
         "machine",
         "芒果",
         "Total",
+        "e\u0301\xa01",
     ]
     report(database, *(coil(name, name) for name in names))
     before = exported(database)
@@ -168,7 +195,8 @@ names = st.text(
 
 @given(st.lists(st.tuples(names, names), min_size=1, max_size=5))
 def test_any_name_that_is_written_reads_back(rows):
-    assert [row[:2] for row in cells(csv_text(["machine", "site"], rows).encode())] == rows
+    content = csv_text(["machine", "site", "side"], [(*row, "left") for row in rows]).encode()
+    assert [row[:2] for row in cells(content)] == [tuple(map(tidy, row)) for row in rows]
 
 
 def test_technicians_are_imported_with_their_rows_added_up(database):
