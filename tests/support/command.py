@@ -73,12 +73,13 @@ class Running:
         self.start()
         try:
             self.wait_for(self.until)
-        except BaseException:
-            self.__exit__()
+        except BaseException as failure:
+            self.__exit__(failure)
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         self.kill()
-        print(self.output)  # pytest shows it if the test failed
+        if failure:
+            print(self.output)
         self._log.close()
