@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.alerts.worker import Alerter
 from fleetlens_backend.ingest.loop import SUBSCRIPTIONS, Loop
-from fleetlens_backend.metrics import Vitals, publishing
+from fleetlens_backend.metrics import Vitals
 from fleetlens_backend.records.retention import prune_some
 from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_backend.store.lease import AlreadyServing, Lease, LeaseLost, serving
@@ -34,13 +35,12 @@ class Backend:
         alerting: AlertSettings,
         *,
         keep_days: float | None = None,
-        metrics: tuple[str, int] | None = None,
     ) -> None:
         if keep_days is not None and not keep_days > 0:
             raise FleetlensError("--keep-days must be more than 0; leave it out to keep everything")
         self.vitals = Vitals(database)
         self._database, self._brokers, self._alerting = database, brokers, alerting
-        self._keep_days, self._metrics = keep_days, metrics
+        self._keep_days = keep_days
         self._has_been_ready = False
 
     def run(
@@ -53,10 +53,7 @@ class Backend:
 
         `on_ready` is called once, on first subscribing; `on_standby` each time that it steps back.
         """
-        with ExitStack() as stack:
-            if self._metrics:
-                stack.enter_context(publishing(self.vitals, *self._metrics))
-            stack.enter_context(_fewer_collections())
+        with _interpreter_tuned():
             standing_by = False
             while not stop.is_set():
                 try:
@@ -90,6 +87,7 @@ class Backend:
                 crew.start("retention", self._prune)
             link = stack.enter_context(Link(self._brokers, SUBSCRIPTIONS, keepalive=10, longest_retry=2))
             loop = Loop(self._database, link, lease.holder, self.vitals, alerter.wake)
+            stack.callback(loop.close)
             self.vitals.serving = True
             stack.callback(setattr, self.vitals, "serving", False)
             while not (stop.is_set() or crew.halt.is_set()):
@@ -155,11 +153,14 @@ class _Crew:
 
 
 @contextmanager
-def _fewer_collections() -> Iterator[None]:
-    """Ingest makes a tuple for each reading and no cycles, so frequent garbage collection only slows it."""
-    before = gc.get_threshold()
-    gc.set_threshold(200_000, *before[1:])
+def _interpreter_tuned() -> Iterator[None]:
+    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+    # Ingest makes a tuple for each reading and no cycles, so frequent collections only slow it.
+    gc.set_threshold(200_000, *thresholds[1:])
+    # A thread waits this long for the interpreter after each call to the database. The default is 5 ms.
+    sys.setswitchinterval(0.0002)
     try:
         yield
     finally:
-        gc.set_threshold(*before)
+        gc.set_threshold(*thresholds)
+        sys.setswitchinterval(interval)

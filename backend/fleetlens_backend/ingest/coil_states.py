@@ -1,5 +1,6 @@
 """Each coil's state, and the incidents that follow from its changes."""
 
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -43,6 +44,7 @@ class CoilChanges:
     def __init__(self, now: float) -> None:
         self._now = now
         self._changed: set[Coil] = set()
+        self._states: list[tuple[Any, ...]] = []
         self._begun: list[tuple[Any, ...]] = []
         self._begun_at: dict[Coil, int] = {}  # where in `_begun` a coil's open incident is
         self._ended: list[tuple[Any, ...]] = []
@@ -77,16 +79,16 @@ class CoilChanges:
         else:
             self._begun[index] = self._begun[index][: -len(ending)] + ending
 
+    def seal(self) -> None:
+        """Copy the states, so that the coils can move on while this transaction is written."""
+        self._states = [
+            (c.id, c.label, NULL if c.tip_degrees is None else c.tip_degrees, c.confidence, c.seen_at,
+             c.run_id, c.seq, 1 if c.risky else 0, c.risky_run_id or NULL)
+            for c in sorted(self._changed, key=attrgetter("id"))  # neighbours share a page
+        ]  # fmt: skip
+
     def save(self, connection: Connection) -> None:
-        states = [
-            (
-                *(c.id, c.label, NULL if c.tip_degrees is None else c.tip_degrees, c.confidence),
-                *(c.seen_at, c.run_id, c.seq, int(c.risky), c.risky_run_id or NULL),
-            )
-            for c in self._changed
-        ]
-        states.sort()  # neighbours share a page
-        _STATES.update(connection, states)
+        _STATES.update(connection, self._states)
         _ENDED.update(connection, self._ended, where=IS_UNRESOLVED)
         _BEGUN.insert(connection, self._begun)
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +15,8 @@ from fleetlens_backend.ingest.limits import DEFAULT_LIMITS, Allowances, Limits
 from fleetlens_backend.ingest.parcels import Parcel, parcels_of
 from fleetlens_backend.ingest.places import PlaceBook
 from fleetlens_backend.ingest.rejections import note_rejections
-from fleetlens_backend.ingest.runs import RunBook
+from fleetlens_backend.ingest.runs import RunBook, RunChanges
+from fleetlens_backend.rules import Rules
 from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.lease import LeaseLost
 from fleetlens_broker.readings import Receipt, Rejection
@@ -24,6 +26,9 @@ log = logging.getLogger(__name__)
 
 WARN_EVERY = 60.0  # seconds between notes that a unit is over a limit
 
+Mail = Mapping[str, Sequence[bytes]]  # the payloads of `readings` messages, by unit
+
+_BAD_NAME = "a unit's name in the topic is 1 to 64 letters, digits, '-' and '_'"
 _encode = msgspec.json.Encoder().encode
 
 
@@ -33,8 +38,29 @@ class Taken(NamedTuple):
     counts: Counter[str]  # readings stored, repeated and rejected; messages undecodable; units limited
 
 
+@dataclass
+class Draft:
+    """A group of messages on its way to a commit."""
+
+    parcels: list[Parcel]
+    misnamed: list[Parcel]
+    counts: Counter[str] = field(default_factory=Counter)
+    # Set once the parcels have been worked into the caches, which then run ahead of the database.
+    journal: Journal | None = None
+    run_changes: RunChanges | None = None
+    flaws: dict[int, list[Rejection]] = field(default_factory=dict)
+    revision: int = -1
+
+
+class OutOfDate(Exception):  # noqa: N818
+    """A draft rests on machines, rules or lots that have changed since."""
+
+
 class Intake:
-    """Caches runs and coils, so only one may be writing to a database. One thread owns it."""
+    """Caches runs and coils, so only one may be writing to a database.
+
+    `take` does everything. `draft`, `write` and `finish` are its steps, for `pipeline` to overlap.
+    """
 
     def __init__(
         self,
@@ -49,91 +75,126 @@ class Intake:
         self._allowances = Allowances()
         self._warned: set[str] = set()
         self._warned_since = 0.0
-        self._forget()
+        self.forget()
 
-    def take(self, mail: Mapping[str, Sequence[bytes]]) -> Taken:
+    def take(self, mail: Mail) -> Taken:
         """Store each unit's `readings` messages. After a failure, which confirms nothing, it can go on."""
-        self._allowances.undo()
-        parcels: list[Parcel] = []
-        misnamed: list[Parcel] = []
-        for unit, payloads in mail.items():
-            if unit in self._runs.unit_ids or is_unit_name(unit):
-                parcels += parcels_of(unit, payloads, self._allowances, self._limits)
-            else:
-                error = "a unit's name in the topic is 1 to 64 letters, digits, '-' and '_'"
-                misnamed.append(Parcel(unit, None, [], error=error))
-        counts = Counter(undecodable=len(misnamed))
-        raised, unwarned = False, self._allowances.exceeded.keys() - self._recently_warned()
-        if parcels or unwarned:
+        return self.finish(self._open(mail))
+
+    def draft(self, mail: Mail) -> Draft:
+        """Go as far as memory allows. A draft with a journal is ready to `write`; others need `finish`."""
+        draft = self._open(mail)
+        if self._places and self._runs.knows(draft.parcels) and self._places.knows(draft.parcels):
+            self._work_in(draft, self._places.rules, None)
+            self._allowances.keep()
+        return draft
+
+    def write(self, draft: Draft) -> Taken:
+        """Any thread may call it. If it raises, call `forget`, and drop every draft made since."""
+        with self._database.write() as connection:
+            if self._current_revision(connection) != draft.revision:
+                raise OutOfDate
+            self._save(connection, draft)
+        return self._answer(draft)
+
+    def finish(self, draft: Draft) -> Taken:
+        """Look up what is not in memory, and commit. No `write` may be under way."""
+        if draft.parcels or self._allowances.exceeded.keys() - self._recently_warned():
             try:
                 with self._database.write() as connection:
-                    raised = self._store(connection, parcels, counts)
+                    self._work_in(draft, self._look_up(connection, draft.parcels), connection)
+                    self._save(connection, draft)
             except BaseException:
-                self._forget()  # the caches ran ahead, and a failed commit may yet have landed
+                self.forget()  # the caches ran ahead, and a failed commit may yet have landed
                 raise
-        counts["limited"] = len(self._allowances.exceeded)
+        draft.counts["limited"] = len(self._allowances.exceeded)
         self._allowances.keep()
-        now = self._clock()
-        receipts = [
-            (
-                p.unit,
-                _encode(Receipt(run=p.run, now=now, stored=p.stored, rejected=p.rejected, error=p.error)),
-            )
-            for p in parcels + misnamed
-            if p.stored or p.rejected or not p.held_back
-        ]
-        return Taken(receipts, raised, counts)
+        return self._answer(draft)
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self._runs = RunBook(self._allowances, self._limits)
         self._places: PlaceBook | None = None
         self._revision = -1
 
-    def _store(self, connection: Connection, parcels: list[Parcel], counts: Counter[str]) -> bool:
+    def _open(self, mail: Mail) -> Draft:
+        self._allowances.undo()
+        draft = Draft([], [])
+        for unit, payloads in mail.items():
+            if unit in self._runs.unit_ids or is_unit_name(unit):
+                draft.parcels += parcels_of(unit, payloads, self._allowances, self._limits)
+            else:
+                draft.misnamed.append(Parcel(unit, None, [], error=_BAD_NAME))
+        draft.counts["undecodable"] = len(draft.misnamed)
+        return draft
+
+    def _current_revision(self, connection: Connection) -> int:
         revision, holder = connection.exec_driver_sql("SELECT revision, holder FROM server").one()
         if self._holder and holder != self._holder:
             raise LeaseLost("another backend has taken over")
+        return int(revision)
+
+    def _look_up(self, connection: Connection, parcels: list[Parcel]) -> Rules:
+        revision = self._current_revision(connection)
         if self._places is None or revision != self._revision:
             self._places, self._revision = PlaceBook(connection, self._allowances, self._limits), revision
         if self._places.locate(connection, parcels):
             announce_change(connection)
             self._revision += 1
         self._runs.load(connection, parcels)
-        journal, confirmed, clock = Journal(self._places.rules, self._clock()), 0, self._clock
-        for parcel in parcels:
+        return self._places.rules
+
+    def _work_in(self, draft: Draft, rules: Rules, connection: Connection | None) -> None:
+        runs, clock = self._runs, self._clock
+        journal, confirmed = Journal(rules, clock()), 0
+        for parcel in draft.parcels:
             if not (size := len(parcel.readings)):
                 continue
-            if run := self._runs.runs.get((parcel.unit, parcel.run)):
-                self._runs.claim(connection, run, parcel)
+            if run := runs.runs.get((parcel.unit, parcel.run)):
+                runs.claim(connection, run, parcel)
                 journal.record(parcel, run, clock())
                 confirmed += size if parcel.stored else 0
             else:
                 parcel.held_back = True
-        journal.save(connection)
-        self._runs.save(connection, clock())
-        self._note_flaws(connection, parcels, counts)
-        counts.update(stored=len(journal.rows), repeated=confirmed - len(journal.rows))
-        return journal.raised
+            parcel.readings = parcel.places = []
+        journal.seal()
+        draft.journal, draft.run_changes, draft.revision = journal, runs.seal(clock()), self._revision
+        draft.counts.update(stored=len(journal.rows), repeated=confirmed - len(journal.rows))
+        self._list_flaws(draft)
 
-    def _note_flaws(self, connection: Connection, parcels: list[Parcel], counts: Counter[str]) -> None:
+    def _save(self, connection: Connection, draft: Draft) -> None:
+        assert draft.journal and draft.run_changes
+        draft.journal.save(connection)
+        draft.run_changes.save(connection)
+        note_rejections(connection, draft.flaws, self._clock())
+
+    def _answer(self, draft: Draft) -> Taken:
+        now = self._clock()
+        receipts = [
+            (
+                p.unit,
+                _encode(Receipt(run=p.run, now=now, stored=p.stored, rejected=p.rejected, error=p.error)),
+            )
+            for p in draft.parcels + draft.misnamed
+            if p.stored or p.rejected or not p.held_back
+        ]
+        return Taken(receipts, bool(draft.journal and draft.journal.raised), draft.counts)
+
+    def _list_flaws(self, draft: Draft) -> None:
         flaws: dict[str, list[Rejection]] = {}
-        for parcel in parcels:
+        for parcel in draft.parcels:
             if parcel.rejected or parcel.error:
-                counts["undecodable" if parcel.error else "rejected"] += len(parcel.rejected) or 1
-                flaws.setdefault(parcel.unit, []).extend(
-                    parcel.rejected or [Rejection(None, str(parcel.error))]
-                )
+                noted = parcel.rejected or [Rejection(None, str(parcel.error))]
+                draft.counts["undecodable" if parcel.error else "rejected"] += len(noted)
+                flaws.setdefault(parcel.unit, []).extend(noted)
+        draft.counts["limited"] = len(self._allowances.exceeded)
         for unit, limit in self._allowances.exceeded.items():
             if unit not in self._recently_warned():
                 self._warned.add(unit)
                 reason = f"over the limit of {limit}; the rest get no receipt for now"
                 log.warning("%s: %s", f"Unit {unit}" if unit else "The fleet", reason)
                 flaws.setdefault(unit, []).append(Rejection(None, reason))
-        if flaws:
-            ids = self._runs.unit_ids
-            note_rejections(
-                connection, {ids[u]: noted for u, noted in flaws.items() if u in ids}, self._clock()
-            )
+        ids = self._runs.unit_ids
+        draft.flaws = {ids[unit]: noted for unit, noted in flaws.items() if unit in ids}
 
     def _recently_warned(self) -> set[str]:
         if time.monotonic() > self._warned_since + WARN_EVERY:

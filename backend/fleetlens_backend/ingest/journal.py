@@ -1,6 +1,6 @@
 """Everything that the new readings of one transaction add to the database."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any
 
 from sqlalchemy import Connection
@@ -17,6 +17,7 @@ from fleetlens_backend.tallies import FruitCounts
 from fleetlens_broker.readings import MangoReading, SpiralReading
 from fleetlens_broker.vocabulary import UNSURE, turn_advice
 
+_DAY = 86_400.0
 _READINGS = Rows(
     readings,
     "run_id seq at label confidence model time_unsure arrived_at coil_id side tip_degrees line_id lot",
@@ -32,7 +33,7 @@ class Journal:
         self._risky_anywhere = rules.risky_for(None, None)
         self._coils = CoilChanges(now)
         self._fruit = FruitCounts()
-        self._answers: list[tuple[str, int, str]] = []
+        self._answers: dict[tuple[Any, float], dict[str, int]] = defaultdict(lambda: defaultdict(int))
         self._risky_scans: dict[int, list[SpiralReading]] = {}
 
     @property
@@ -42,16 +43,18 @@ class Journal:
 
     def record(self, parcel: Parcel, run: Run, now: float) -> None:
         """Take in a parcel whose readings are all new. This loop is most of the backend's work."""
-        rows, answers, run_id = self.rows, self._answers, run.id
-        count, observe = self._fruit.count, self._coils.observe
+        rows, run_id, count, observe = self.rows, run.id, self._fruit.count, self._coils.observe
+        model: str | None = None
+        answers: dict[str, int] = {}
+        stored_model, day, next_day = NULL, 0.0, 0.0
         for r, place in zip(parcel.readings, parcel.places, strict=True):
-            at, label, model, arrived = r.at, r.label, r.model, NULL
+            at, label, arrived = r.at, r.label, NULL
             if at > now:
                 at = arrived = now
-            if model is None:
-                model = NULL
-            else:
-                answers.append((model, int(at) // 86_400, label))
+            if r.model != model or not day <= at < next_day:
+                model, stored_model, day = r.model, r.model or NULL, at - at % _DAY
+                answers, next_day = self._answers[model, day], day + _DAY
+            answers[label] += 1
             if isinstance(r, MangoReading):
                 count(place, at, r.lot, label)
                 coil_id, side, tip, line_id, lot = NULL, NULL, NULL, place.line_id, r.lot or NULL
@@ -68,22 +71,13 @@ class Journal:
                         observe(place, r, at, run)
             unsure = 1 if r.time_unsure else 0  # SQLite's driver is slow to bind a bool
             rows.append(
-                (
-                    run_id,
-                    r.seq,
-                    r.at,
-                    label,
-                    r.confidence,
-                    model,
-                    unsure,
-                    arrived,
-                    coil_id,
-                    side,
-                    tip,
-                    line_id,
-                    lot,
-                )
-            )
+                (run_id, r.seq, r.at, label, r.confidence, stored_model, unsure, arrived,
+                 coil_id, side, tip, line_id, lot)
+            )  # fmt: skip
+
+    def seal(self) -> None:
+        """Call it after the last `record`. Saving then touches no cache, so another thread may do it."""
+        self._coils.seal()
 
     def save(self, connection: Connection) -> None:
         before = _last_id(connection) if self._fruit.rows else 0
@@ -91,7 +85,13 @@ class Journal:
         if self._fruit.rows:
             self._fruit.save(connection, before + 1, _last_id(connection))
         self._coils.save(connection)
-        _MODEL_TALLIES.add(connection, [(*key, count) for key, count in Counter(self._answers).items()])
+        answers = [
+            (model, int(day // _DAY), label, count)
+            for (model, day), counts in self._answers.items()
+            if model
+            for label, count in counts.items()
+        ]
+        _MODEL_TALLIES.add(connection, answers)
         _TROUBLES.insert(
             connection,
             [

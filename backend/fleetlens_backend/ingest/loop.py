@@ -4,7 +4,8 @@ import logging
 import time
 from collections.abc import Callable
 
-from fleetlens_backend.ingest.intake import Intake
+from fleetlens_backend.ingest.intake import Intake, Taken
+from fleetlens_backend.ingest.pipeline import Pipeline
 from fleetlens_backend.ingest.waiting import WaitingRoom
 from fleetlens_backend.metrics import Vitals
 from fleetlens_backend.store.database import Database, DatabaseUnavailable
@@ -36,7 +37,8 @@ class Loop:
     ) -> None:
         self._database, self._link, self._holder = database, link, holder
         self._vitals, self._on_news = vitals, on_news
-        self._intake, self._desk = Intake(database, holder=holder), UnitDesk(database)
+        self._pipeline = Pipeline(Intake(database, holder=holder), self._confirm, link.wake)
+        self._desk = UnitDesk(database)
         self._readings = WaitingRoom(handling=128, capacity=32 * _MIB, group=6 * _MIB)
         self._others = WaitingRoom(handling=4096, capacity=32 * _MIB, group=2 * _MIB)
         self._tick_at = self._pulse_at = self._retry_at = 0.0
@@ -56,6 +58,8 @@ class Loop:
                 return
         if self._readings.weight:
             self._serve(self._store, self._readings.take())
+        elif self._pipeline.has_landed:
+            self._serve(lambda _: self._pipeline.drain(), {})
         if self._others.weight:
             self._serve(self._answer, self._others.take())
         if now >= self._tick_at and self._link.ready:
@@ -63,8 +67,12 @@ class Loop:
             self._attempt(lambda: self._send(self._desk.tick(time.time())))
 
     def sign_off(self) -> None:
-        """Show at once that nobody is serving."""
+        """Confirm what is being written, and show at once that nobody is serving."""
+        self._attempt(self._pipeline.drain)
         self._attempt(lambda: self._update_server(alive_at=None, connected_at=None, broker_error=None))
+
+    def close(self) -> None:
+        self._pipeline.close()
 
     def _gather(self) -> None:
         readings, others = self._readings, self._others
@@ -79,7 +87,7 @@ class Loop:
         self._vitals.waiting_bytes = readings.weight + others.weight
         readings.dropped = others.dropped = 0
 
-    def _serve(self, work: Callable[[Mail], None], mail: Mail) -> None:
+    def _serve(self, work: Callable[[Mail], object], mail: Mail) -> None:
         try:
             if time.monotonic() < self._retry_at or not self._attempt(lambda: work(mail)):
                 self._vitals.counts["dropped"] += _size(mail)
@@ -87,8 +95,8 @@ class Loop:
             raise
         except Exception:
             # A fault of ours that one unit's message sets off must not cost the others their answers.
-            if len(mail) == 1:
-                log.exception("Could not handle a message on %r", next(iter(mail)))
+            if len(mail) <= 1:
+                log.exception("Could not handle a message on %r", next(iter(mail), "some topic"))
                 self._vitals.counts["dropped"] += _size(mail)
                 return
             items = list(mail.items())
@@ -96,8 +104,10 @@ class Loop:
                 self._serve(work, dict(half))
 
     def _store(self, mail: Mail) -> None:
-        with self._vitals.commit_seconds.time():
-            taken = self._intake.take({split_topic(name)[0]: payloads for name, payloads in mail.items()})
+        self._pipeline.put({split_topic(name)[0]: payloads for name, payloads in mail.items()})
+
+    def _confirm(self, taken: Taken, seconds: float) -> None:
+        self._vitals.commit_seconds.observe(seconds)
         publish = self._link.publish
         for unit, receipt in taken.receipts:
             publish(topic(unit, Down.RECEIPTS), receipt)
@@ -137,7 +147,7 @@ class Loop:
             if not connection.execute(server.update().filter_by(holder=self._holder).values(values)).rowcount:
                 raise LeaseLost("another backend has taken over")
 
-    def _attempt(self, work: Callable[[], None]) -> bool:
+    def _attempt(self, work: Callable[[], object]) -> bool:
         try:
             work()
         except DatabaseUnavailable as error:

@@ -37,6 +37,10 @@ class PlaceBook:
         self._known: dict[Any, Any] = {}  # a coil by its key, and a line by its name
         self._allowances, self._limits = allowances, limits
 
+    def knows(self, parcels: Sequence[Parcel]) -> bool:
+        """Give each parcel its places if all are in memory."""
+        return all(map(self._look_up, parcels))
+
     def locate(self, connection: Connection, parcels: Sequence[Parcel]) -> bool:
         """Give each parcel its places, dropping readings that a limit denies one. True if coils were made."""
         if len(self._known) > MOST_CACHED:

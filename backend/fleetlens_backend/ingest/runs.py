@@ -35,6 +35,17 @@ class Run(Struct, gc=False):
     noted_at: float = 0.0
 
 
+class RunChanges(Struct):
+    ranges: list[tuple[int, str, int]]
+    archived: list[tuple[int, int, int]]
+    heard: list[tuple[int, float]]
+
+    def save(self, connection: Connection) -> None:
+        _RUN_RANGES.update(connection, self.ranges)
+        _ARCHIVE.insert(connection, self.archived)
+        _UNIT_TIMES.update(connection, self.heard)
+
+
 class RunBook:
     def __init__(self, allowances: Allowances, limits: Limits) -> None:
         self.unit_ids: dict[str, int] = {}
@@ -42,13 +53,23 @@ class RunBook:
         self._changed: dict[int, Run] = {}
         self._allowances, self._limits = allowances, limits
 
+    def knows(self, parcels: Sequence[Parcel]) -> bool:
+        """Whether `claim` can deal with all of these from memory."""
+        for parcel in parcels:
+            if not parcel.readings:
+                if parcel.unit not in self.unit_ids:
+                    return False
+            elif not (run := self.runs.get((parcel.unit, parcel.run))) or (
+                run.archived_until and min(reading.seq for reading in parcel.readings) <= run.archived_until
+            ):
+                return False
+        return True
+
     def load(self, connection: Connection, parcels: Sequence[Parcel]) -> None:
         """Find or create the unit and run of each parcel, as far as the limits allow."""
         if len(self.runs) + len(self.unit_ids) > 2 * MOST_CACHED:
             self.runs, self.unit_ids = {}, {}
         strangers = [parcel for parcel in parcels if (parcel.unit, parcel.run) not in self.runs]
-        if not strangers:
-            return
         spend, limits = self._allowances.spend, self._limits
         names = [(parcel.unit,) for parcel in strangers if parcel.unit not in self.unit_ids]
         self.unit_ids.update(_UNIT_NAMES.ensure(connection, names, "id", lambda _: spend("", limits.units)))
@@ -60,7 +81,7 @@ class RunBook:
             unit = unit_names[unit_id]
             self.runs[unit, name] = Run(run_id, unit, unit_id, _decode_ranges(stored), archived_until)
 
-    def claim(self, connection: Connection, run: Run, parcel: Parcel) -> None:
+    def claim(self, connection: Connection | None, run: Run, parcel: Parcel) -> None:
         """Count the parcel's readings as stored, and leave in it only those that are new."""
         readings, stored = parcel.readings, run.stored
         first, last = readings[0].seq, readings[-1].seq
@@ -79,29 +100,28 @@ class RunBook:
                 return
         self._changed[run.id] = run
 
-    def save(self, connection: Connection, now: float) -> None:
+    def seal(self, now: float) -> RunChanges:
+        """What has been claimed since the last call."""
         changed, self._changed = self._changed.values(), {}
-        heard = {}
+        archived, heard = [], {}
         for run in changed:
             if len(run.stored) > MOST_RANGES:
                 older, run.stored = run.stored[: -MOST_RANGES // 2], run.stored[-MOST_RANGES // 2 :]
                 run.archived_until = older[-1][1]
-                _ARCHIVE.insert(connection, [(run.id, *span) for span in older])
+                archived += [(run.id, *span) for span in older]
             if not 0 <= now - run.noted_at < NOTED_EVERY:
                 run.noted_at = heard[run.unit_id] = now
-        _RUN_RANGES.update(
-            connection, [(r.id, _encode(r.stored).decode(), r.archived_until) for r in changed]
-        )
-        _UNIT_TIMES.update(connection, list(heard.items()))
+        ranges = [(run.id, _encode(run.stored).decode(), run.archived_until) for run in changed]
+        return RunChanges(ranges, archived, list(heard.items()))
 
-    def _claim_scattered(self, connection: Connection, run: Run, parcel: Parcel) -> list[int]:
+    def _claim_scattered(self, connection: Connection | None, run: Run, parcel: Parcel) -> list[int]:
         """The positions of the new readings, in order of seq."""
         positions: dict[int, int] = {}
         for index, reading in enumerate(parcel.readings):
             positions.setdefault(reading.seq, index)
         seqs, border = sorted(positions), run.archived_until
         old = [seq for seq in seqs if seq <= border]
-        archived = self._archived(connection, run, old[0], old[-1]) if old else []
+        archived = self._archived(connection, run, old[0], old[-1]) if old and connection else []
         if archived is None:
             parcel.held_back = True
             return []
@@ -114,7 +134,9 @@ class RunBook:
         if gaps > 0 and not self._allowances.spend(run.unit, self._limits.gaps, gaps):
             parcel.held_back = True
             return []
-        _ARCHIVE.insert(connection, [(run.id, *span) for span in late])
+        if old:
+            assert connection  # `knows` said so
+            _ARCHIVE.insert(connection, [(run.id, *span) for span in late])
         run.stored, parcel.stored = stored, ranges_of(seqs)
         return [positions[seq] for seq in old + recent]
 

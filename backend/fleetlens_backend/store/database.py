@@ -17,6 +17,7 @@ from fleetlens_broker.errors import FleetlensError
 
 SQLITE_FILE = "fleetlens.db"
 
+_DENIED = "42501"  # PostgreSQL's code for a missing privilege
 _ADVICE = {
     "SQLITE_NOTADB": "the file is damaged or is no database, so bring back a backup with `fleetlens restore`",
     "SQLITE_CORRUPT": "the file is damaged, so bring back a backup with `fleetlens restore`",
@@ -95,8 +96,8 @@ class Database:
             failing = isinstance(
                 cause, driver.OperationalError | driver.InterfaceError | driver.InternalError
             )
-            denied = getattr(cause, "sqlstate", None) == "42501"
-            if not (failing or denied or type(cause) is driver.DatabaseError):
+            misconfigured = getattr(cause, "sqlstate", None) == _DENIED or "connection option" in str(cause)
+            if not (failing or misconfigured or type(cause) is driver.DatabaseError):
                 raise
             reason = str(cause).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
             advice = _ADVICE.get(getattr(cause, "sqlite_errorname", ""))

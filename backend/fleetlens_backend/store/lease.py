@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from filelock import Timeout
-from sqlalchemy import Connection
 
 from fleetlens_backend.store.database import Database
 from fleetlens_broker.errors import FleetlensError
 
 # PostgreSQL takes the lease from a holder that has not renewed it for this long: frozen, or cut off.
-LEASE_SECONDS = 6.0
+LEASE_SECONDS = 5.0
 
 _KEY = 2  # `Database.write` takes advisory lock 1
 
@@ -50,7 +49,7 @@ def serving(database: Database, *, expiring: bool = False) -> Iterator[Lease]:
             if not connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({_KEY})").scalar():
                 raise refusal
             if expiring:
-                _let_expire(connection)
+                connection.exec_driver_sql(f"SET idle_session_timeout = {LEASE_SECONDS * 1000:.0f}")
                 database.longest_pause = LEASE_SECONDS
                 stack.callback(setattr, database, "longest_pause", None)
         session = connection.connection.cursor()  # unlike `connection`, it never reconnects
@@ -75,7 +74,3 @@ def is_serving(database: Database) -> bool:
             f" WHERE datname = current_database() AND locktype = 'advisory' AND objid = {_KEY} AND granted"
         )
         return bool(holders.scalar())
-
-
-def _let_expire(connection: Connection) -> None:
-    connection.exec_driver_sql(f"SET idle_session_timeout = {LEASE_SECONDS * 1000:.0f}")  # PostgreSQL 14

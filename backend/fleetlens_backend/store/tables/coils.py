@@ -37,6 +37,7 @@ coils = Table(
     Column("risky", Boolean, nullable=False, server_default=false()),  # stays so when a person closes it
     Column("risky_run_id", Integer),  # the run that first showed the present risk
     UniqueConstraint("machine_id", "slot", "side"),
+    postgresql_with={"fillfactor": 45},  # room on each page for new states, which then need no index entry
 )
 
 risk_rules = Table(

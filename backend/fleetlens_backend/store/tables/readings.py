@@ -28,6 +28,7 @@ runs = Table(
     Column("stored", Text, nullable=False, server_default="[]"),  # inclusive ranges of seq, as JSON
     Column("archived_until", BigInteger, nullable=False, server_default="0"),
     UniqueConstraint("unit_id", "name"),
+    postgresql_with={"fillfactor": 45},
 )
 
 # The ranges up to `archived_until` of a run with many gaps, which would be slow to rewrite in each commit.

@@ -1,0 +1,74 @@
+"""Keeping the interpreter and the database busy at once: one group is written while the next is drafted."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+from fleetlens_backend.ingest.intake import Intake, Mail, Taken
+
+LARGE_BYTES = 128 * 1024  # a smaller group is answered sooner without a second thread
+
+
+class _Flight(NamedTuple):
+    mail: Mail
+    started: float
+    written: Future[Taken]
+
+
+class Pipeline:
+    """Groups are answered in order, on the owner's thread. Overlapping is only ever a short cut:
+    if it fails for any reason, the same messages go through `Intake.take`.
+    """
+
+    def __init__(
+        self, intake: Intake, answer: Callable[[Taken, float], None], on_landed: Callable[[], None]
+    ) -> None:
+        """`answer` also gets the seconds taken. `on_landed` says, from another thread, to call `drain`."""
+        self._intake, self._answer, self._on_landed = intake, answer, on_landed
+        self._writer = ThreadPoolExecutor(1, "writer")
+        self._flight: _Flight | None = None
+
+    @property
+    def has_landed(self) -> bool:
+        return self._flight is not None and self._flight.written.done()
+
+    def put(self, mail: Mail) -> None:
+        started = time.monotonic()
+        if sum(sum(map(len, payloads)) for payloads in mail.values()) < LARGE_BYTES:
+            self.drain()
+            self._take(mail, started)
+            return
+        try:
+            draft = self._intake.draft(mail)
+        except Exception:
+            try:
+                self.drain()
+            finally:
+                self._intake.forget()
+            raise
+        if not self.drain():
+            self._take(mail, started)
+        elif draft.journal is None:
+            self._answer(self._intake.finish(draft), time.monotonic() - started)
+        else:
+            self._flight = _Flight(mail, started, self._writer.submit(self._intake.write, draft))
+            self._flight.written.add_done_callback(lambda _: self._on_landed())
+
+    def drain(self) -> bool:
+        """Wait for the group being written, and answer it. False if drafts made meanwhile are void."""
+        flight, self._flight = self._flight, None
+        if flight is None:
+            return True
+        if flight.written.exception() is None:
+            self._answer(flight.written.result(), time.monotonic() - flight.started)
+            return True
+        self._intake.forget()
+        self._take(flight.mail, flight.started)
+        return False
+
+    def close(self) -> None:
+        self._writer.shutdown()
+
+    def _take(self, mail: Mail, started: float) -> None:
+        self._answer(self._intake.take(mail), time.monotonic() - started)
