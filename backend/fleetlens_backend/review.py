@@ -73,7 +73,7 @@ def give_verdict(database: Database, picture_id: int, label: str, by: str | None
     verdict = label.strip().capitalize()
     by = check_name(by, "a reviewer's name") if by else None
     with database.write() as connection:
-        choices = CHOICES[_task_of(connection, picture_id)]
+        choices = CHOICES[_picture(connection, picture_id).task]
         if verdict not in choices:
             raise FleetlensError(f"{label!r} is no label for picture {picture_id}: use {', '.join(choices)}")
         change = pictures.update().values(verdict=verdict, verdict_by=by, verdict_at=time.time())
@@ -82,13 +82,13 @@ def give_verdict(database: Database, picture_id: int, label: str, by: str | None
 
 
 def mark_wrong(database: Database, picture_id: int) -> None:
-    """Ask for a review, or for another one."""
+    """Ask for a review. A correction stands, but a verdict that confirmed the answer is now in doubt."""
     with database.write() as connection:
-        _task_of(connection, picture_id)
-        change = pictures.update().values(
-            marked_at=time.time(), verdict=None, verdict_by=None, verdict_at=None
-        )
-        connection.execute(change.filter_by(id=picture_id))
+        picture = _picture(connection, picture_id)
+        change = pictures.update().filter_by(id=picture_id).values(marked_at=time.time())
+        if picture.verdict == picture.seen_label:
+            change = change.values(verdict=None, verdict_by=None, verdict_at=None)
+        connection.execute(change)
 
 
 def field_accuracy(database: Database) -> list[FieldAccuracy]:
@@ -109,8 +109,11 @@ def field_accuracy(database: Database) -> list[FieldAccuracy]:
 
 
 def reviewed(database: Database, task: Task) -> list[FieldPicture]:
+    """Those with a verdict, and those marked wrong, which may have had one."""
+    touched = pictures.c.verdict.is_not(None) | pictures.c.marked_at.is_not(None)
     with database.read() as connection:
-        return find_pictures(connection, (pictures.c.task == task) & pictures.c.verdict.is_not(None))
+        ids = select(pictures.c.id).where(pictures.c.task == task, touched).correlate(None)
+        return find_pictures(connection, pictures.c.id.in_(ids))
 
 
 def write_class_folders(
@@ -126,12 +129,12 @@ def write_class_folders(
     counts: Counter[str] = Counter()
     for done, picture in enumerate(chosen):
         progress(done / len(chosen))
-        if picture.verdict is None or (jpeg := picture_bytes(database, picture.id)) is None:
-            continue
         name = f"{_group_of(picture)}__{picture.id}.jpg"
         for label in CHOICES[picture.task]:
             if label != picture.verdict:
                 (folder / label / name).unlink(missing_ok=True)
+        if picture.verdict is None or (jpeg := picture_bytes(database, picture.id)) is None:
+            continue
         (folder / picture.verdict).mkdir(parents=True, exist_ok=True)
         (folder / picture.verdict / name).write_bytes(jpeg)
         counts[picture.verdict] += 1
@@ -155,10 +158,7 @@ def _newest(connection: Connection, task: Task, kind: ColumnElement[bool], limit
     return list(connection.scalars(query))
 
 
-def _task_of(connection: Connection, picture_id: int) -> Task:
-    task: Task | None = None
-    if 0 < picture_id < 2**31:
-        task = connection.scalar(select(pictures.c.task).filter_by(id=picture_id))
-    if task is None:
+def _picture(connection: Connection, picture_id: int) -> FieldPicture:
+    if not (0 < picture_id < 2**31 and (found := find_pictures(connection, pictures.c.id == picture_id))):
         raise FleetlensError(f"there is no picture {picture_id}: see `fleetlens review list`")
-    return task
+    return found[0]

@@ -74,3 +74,15 @@ def test_an_incident_shows_the_pictures_that_opened_and_resolved_it(field, datab
     assert [(p.place, p.label, p.seen_label) for p in pictures_of_coil(database, 2)] == [
         ("VM-1 A1 left", "Left", "Right")
     ]
+
+
+def test_marking_wrong_reopens_a_confirmation_and_keeps_a_correction(field, database, tmp_path):
+    for verdict in ("Down", "Up"):
+        field.picture("u1", "Down")
+        review.give_verdict(database, field.seq, verdict)
+    review.write_class_folders(database, review.reviewed(database, "spiral"), tmp_path / "out")
+    for picture_id in (1, 2):
+        review.mark_wrong(database, picture_id)
+    review.write_class_folders(database, review.reviewed(database, "spiral"), tmp_path / "out")
+    assert queued(database) == [1]
+    assert [example.label for example in read_examples(tmp_path / "out")] == ["Up"]

@@ -79,13 +79,14 @@ def export_pictures(folder: Path, /, *, task: Task | None = None, store: Store =
     from fleetlens_backend import review
 
     database = store.open()
-    by_task = [review.reviewed(database, name) for name in review.CHOICES if task in (None, name)]
-    if not any(by_task):
+    found = (review.reviewed(database, name) for name in review.CHOICES if task in (None, name))
+    by_task = [pictures for pictures in found if any(picture.verdict for picture in pictures)]
+    if not by_task:
         raise FleetlensError("no such pictures have a verdict yet: use the Review page or `fleetlens review`")
-    if len(by_task) > 1 and all(by_task):
+    if len(by_task) > 1:
         raise FleetlensError("both coils and mangoes have been reviewed: add --task spiral or --task mango")
     with progress_bar("Writing") as show:
-        counts = review.write_class_folders(database, max(by_task, key=len), folder, show)
+        counts = review.write_class_folders(database, by_task[0], folder, show)
     classes = ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
     print(f"Wrote {counts.total()} picture(s): {classes}.")
     print(f"Next: fleetlens model train {shlex.quote(str(folder))}")
