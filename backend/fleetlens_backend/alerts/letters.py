@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, func, se
 from fleetlens_backend.alerts.channels import Message
 from fleetlens_backend.alerts.subjects import INCIDENTS, TROUBLES
 from fleetlens_backend.alerts.wording import CoilFault, Trouble, about_coils, about_troubles
+from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.alerts import addresses, notices
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import lines, machines
@@ -94,9 +95,6 @@ _TROUBLES = (
     .where(_READY, _THEIRS, notices.c.topic == bindparam("topic"), troubles.c.cleared_at.is_(None))
     .order_by(units.c.name, troubles.c.id)
 )
-_ONE_NOTICE = notices.update().where(notices.c.id == bindparam("notice"))
-_END = _ONE_NOTICE.values(state=bindparam("outcome"), ended_at=bindparam("now"))
-_COUNT_FAILURE = _ONE_NOTICE.values(attempts=notices.c.attempts + 1)
 _ONE_ADDRESS = addresses.update().where(addresses.c.id == bindparam("address"))
 _WORKS = _ONE_ADDRESS.where(addresses.c.error.is_not(None)).values(error=None, failing_since=None)
 _FAILS = _ONE_ADDRESS.values(
@@ -165,17 +163,12 @@ def record(
     connection: Connection, address_id: int, outcomes: Sequence[tuple[Letter, str | None]], now: float
 ) -> None:
     """Note each letter as sent, or with its error as failed."""
-    ended, failed = [], []
-    for letter, error in outcomes:
-        ended += [{"notice": each, "outcome": "withdrawn", "now": now} for each in letter.outdated]
-        if error:
-            failed += [{"notice": each} for each in letter.told]
-        else:
-            ended += [{"notice": each, "outcome": "sent", "now": now} for each in letter.told]
-    if ended:
-        connection.execute(_END, ended)
-    if failed:
-        connection.execute(_COUNT_FAILURE, failed)
+    ended = [(each, "withdrawn", now) for letter, _ in outcomes for each in letter.outdated]
+    ended += [(each, "sent", now) for letter, error in outcomes if not error for each in letter.told]
+    Rows(notices, "id state ended_at").update(connection, ended)
+    if failed := [{"notice": each} for letter, error in outcomes if error for each in letter.told]:
+        one_notice = notices.update().where(notices.c.id == bindparam("notice"))
+        connection.execute(one_notice.values(attempts=notices.c.attempts + 1), failed)
     if errors := [error for letter, error in outcomes if letter.message]:
         record_health(connection, address_id, next(filter(None, errors), None), now)
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, ColumnElement, Connection, Row, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Connection, Row, case, func, select
 
 from fleetlens_backend.alerts.recipients import Directory
 from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.alerts.subjects import INCIDENTS, TROUBLES, is_not_in_service
 from fleetlens_backend.alerts.watch import more_may_fall_silent
+from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.alerts import notices
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import lines, machines
@@ -42,22 +43,18 @@ def queue(connection: Connection, due: list[Due], now: float) -> None:
         return
     directory = Directory(connection)
     rows = [
-        vars(each) | {"address_id": address.id, "recipient": address.recipient, "channel": address.channel}
+        (to.id, to.recipient, to.channel, each.topic, each.incident_id, each.trouble_id, each.escalation)
         for each in due
-        for address in (directory.next_in_line if each.escalation else directory.owners)(each.route)
+        for to in (directory.next_in_line if each.escalation else directory.owners)(each.route)
     ]
-    connection.execute(notices.insert().values(state="waiting", queued_at=now, attempts=0), rows)
-    _mark(connection, incidents.c.alerted_at, [d.incident_id for d in due if not d.escalation], now)
-    _mark(connection, incidents.c.escalated_at, [d.incident_id for d in due if d.escalation], now)
-    _mark(connection, troubles.c.alerted_at, [d.trouble_id for d in due], now)
-
-
-def _mark(connection: Connection, column: Column[float], ids: list[int | None], now: float) -> None:
-    if rows := [{"subject": each} for each in ids if each is not None]:
-        table = column.table
-        connection.execute(
-            table.update().where(table.c.id == bindparam("subject")).values({column: now}), rows
-        )
+    columns = "address_id recipient channel topic incident_id trouble_id escalation state queued_at attempts"
+    Rows(notices, columns).insert(connection, [(*row, "waiting", now, 0) for row in rows])
+    for table, mark, ids in (
+        (incidents, "alerted_at", [each.incident_id for each in due if not each.escalation]),
+        (incidents, "escalated_at", [each.incident_id for each in due if each.escalation]),
+        (troubles, "alerted_at", [each.trouble_id for each in due]),
+    ):
+        Rows(table, f"id {mark}").update(connection, [(each, now) for each in ids if each])
 
 
 def _due_incidents(connection: Connection, settings: AlertSettings, now: float) -> Iterator[Due]:

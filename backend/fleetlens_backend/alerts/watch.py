@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, func, select
 
+from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.alerts import notices
 from fleetlens_backend.store.tables.fleet import lines
 from fleetlens_backend.store.tables.lines import tallies
@@ -28,21 +28,19 @@ _SHARES = {"c": "third class", "unsure": "unsure"}
 class Changes:
     """Troubles to raise and to clear."""
 
-    raised: list[dict[str, Any]] = field(default_factory=list)
+    raised: list[tuple[str, str, int | None, int | None]] = field(default_factory=list)
     cleared: list[int] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.raised or self.cleared)
 
     def add(self, kind: str, detail: str, unit_id: int | None = None, line_id: int | None = None) -> None:
-        self.raised.append({"kind": kind, "detail": detail, "unit_id": unit_id, "line_id": line_id})
+        self.raised.append((kind, detail, unit_id, line_id))
 
     def apply(self, connection: Connection, now: float) -> None:
-        if self.raised:
-            connection.execute(troubles.insert().values(raised_at=now), self.raised)
-        if self.cleared:
-            clear = troubles.update().where(troubles.c.id == bindparam("trouble")).values(cleared_at=now)
-            connection.execute(clear, [{"trouble": each} for each in self.cleared])
+        raised = [(*each, now) for each in self.raised]
+        Rows(troubles, "kind detail unit_id line_id raised_at").insert(connection, raised)
+        Rows(troubles, "id cleared_at").update(connection, [(each, now) for each in self.cleared])
 
 
 class SilenceWatch:
@@ -92,9 +90,10 @@ class SilenceWatch:
 
 
 def more_may_fall_silent(connection: Connection, now: float) -> bool:
-    """Whether a unit is half way to silent. Units lost together get there a heartbeat apart."""
+    """Whether another unit is half way to silent. Those lost together get there a heartbeat apart."""
     is_late = (units.c.link == "lost") | (units.c.heard_at + units.c.silent_at < 2 * now)
-    query = select(units.c.id).where(_WATCHED, units.c.silent_at > now, is_late)
+    noticed = select(troubles.c.id).filter_by(kind="silent", unit_id=units.c.id, cleared_at=None).exists()
+    query = select(units.c.id).where(_WATCHED, is_late, ~noticed)
     return connection.scalar(query.limit(1)) is not None
 
 

@@ -66,6 +66,14 @@ def test_units_lost_together_are_one_message_although_their_heartbeats_differ(da
     assert titles == ["30 units have gone silent"]
 
 
+def test_a_unit_that_fell_silent_since_the_last_look_is_waited_for(database):
+    fleet = Fleet(database)
+    fleet.heard("unit-1", 0)
+    fleet.heard("unit-2", 10)
+    assert fleet.titles(99) == told(database, after=101) == []
+    assert fleet.titles(102) == ["2 units have gone silent"]
+
+
 def test_units_are_not_blamed_for_the_time_that_the_server_was_down(database):
     fleet = Fleet(database)
     fleet.heard("returns", 0)
