@@ -8,7 +8,7 @@ from cyclopts import Parameter, validators
 if TYPE_CHECKING:
     from fleetlens_models.training.mango.build import Build
 
-STEPS = 2500
+STEPS = 3000
 FOLDS = 6
 Positive = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
@@ -81,16 +81,18 @@ def build(
     clutter
         Photos of things that are not fruit.
     steps
-        Steps on painted fruit, and again on the photos.
+        Steps on the photos, after half as many on painted fruit.
     folds
         Folds of cross-validation; 0 for none.
     mistakes
         A picture file for a sheet of the photos that cross-validation got wrong.
     """
-    from fleetlens_models.training.mango.build import Build
+    from fleetlens_models.training.mango.build import Build, record_scores
 
     run = Build(folder, clutter, steps)
-    run.finish(out, _cross_validate(run, folds, mistakes) if folds else {})
+    run.finish(out)
+    if folds:
+        record_scores(out, _cross_validate(run, folds, mistakes))
     print(f"Wrote {out}")
 
 
@@ -111,7 +113,7 @@ def score(
     clutter
         Photos of things that are not fruit.
     steps
-        Steps on painted fruit, and again in each fold.
+        Steps in each fold, after half as many on painted fruit.
     folds
         Folds of cross-validation.
     mistakes

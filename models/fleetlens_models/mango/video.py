@@ -1,6 +1,7 @@
 """Counting the fruit in a recording."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -14,7 +15,7 @@ from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.vocabulary import GRADE_WORDS
 from fleetlens_models.mango.counter import BeltCounter, CountedFruit
 from fleetlens_models.mango.grader import MangoGrader
-from fleetlens_models.pictures import Picture
+from fleetlens_models.pictures import SUFFIXES, Picture
 
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 _WHITE = (255, 255, 255)
@@ -75,6 +76,11 @@ def count_video(path: Path, grader: MangoGrader, out: Path | None = None) -> Ite
 def _open(path: Path) -> cv2.VideoCapture:
     if not path.is_file():
         raise VideoError(f"{path}: {'this is not a file' if path.exists() else 'no such file'}")
+    if path.suffix.lower() in SUFFIXES:
+        raise VideoError(f"{path} is a picture, not a video; use `fleetlens classify mango`")
+    # Both libraries would print their own riddles before our message.
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     # An absolute path cannot be mistaken for one of FFmpeg's network addresses.
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
     if not capture.isOpened():

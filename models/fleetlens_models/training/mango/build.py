@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import torch
 
@@ -14,9 +15,9 @@ from fleetlens_models.mango.views import GREY, RADIUS, SIDE, SPREAD, shrunk
 from fleetlens_models.painters.coils import paint_coil
 from fleetlens_models.painters.layers import SIZE, cut_out
 from fleetlens_models.pictures import find_pictures, read_picture, write_picture
-from fleetlens_models.runtime import Card
+from fleetlens_models.runtime import Card, Model
 from fleetlens_models.training.dataset import DatasetError, Example, folds_by_group, read_examples
-from fleetlens_models.training.export import export, trainable_path
+from fleetlens_models.training.export import export, trainable_path, write_card
 from fleetlens_models.training.mango import recipe, specimens
 from fleetlens_models.training.mango.belt import BeltStage, train_finder
 from fleetlens_models.training.mango.network import PUBLIC_WEIGHTS, MangoNetwork
@@ -52,7 +53,7 @@ class Build:
         coils = [paint_coil(1000 + seed, 37 * seed) for seed in range(stock // 12)]
         self._studio = Studio(rng, stock, [*coils, *(shrunk(read_picture(path), 400) for path in paths)])
         self._painted = [specimens.painted(rng) for _ in range(stock)]
-        self._start = recipe.pretrain(recipe.Syllabus(self._studio, self._painted), steps)
+        self._start = recipe.pretrain(recipe.Syllabus(self._studio, self._painted), max(steps // 2, 1))
 
     def cross_validate(self, folds: int) -> dict[Example, MangoAnswer]:
         """Each photo's answer, by the whole path that users run, from a model that never saw its group."""
@@ -60,13 +61,13 @@ class Build:
         for number, (train, held_out) in enumerate(folds_by_group(list(self.fruit), folds), 1):
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / "fold.onnx"
-                self._export(self._teach(train, f"Fold {number} of {folds}"), path, {})
+                self._export(self._teach(train, f"Fold {number} of {folds}"), path)
                 grader = MangoGrader(path)
             answers |= {example: grader.grade(read_picture(example.path)) for example in held_out}
         return answers
 
-    def finish(self, out: Path, scores: Mapping[str, float | str]) -> None:
-        self._export(self._teach(list(self.fruit), "Learning every photo"), out, scores)
+    def finish(self, out: Path) -> None:
+        self._export(self._teach(list(self.fruit), "Learning every photo"), out)
 
     def save_mistakes(self, answers: Mapping[Example, MangoAnswer], path: Path) -> None:
         tiles = [
@@ -80,7 +81,7 @@ class Build:
         syllabus = recipe.Syllabus(self._studio, self._painted, [self.fruit[example] for example in examples])
         return recipe.teach(self._start, syllabus, self.steps, title)
 
-    def _export(self, network: MangoNetwork, out: Path, scores: Mapping[str, float | str]) -> None:
+    def _export(self, network: MangoNetwork, out: Path) -> None:
         card = Card(
             task="mango",
             architecture="MobileNetV3-small, seven blocks without gates",
@@ -88,7 +89,6 @@ class Build:
             input={"framing": "oval", "side": SIDE, "radius": RADIUS, **_PIXELS},
             thresholds=THRESHOLDS,
             training_data=[*self.sources, f"Starting weights: {PUBLIC_WEIGHTS} (Apache 2.0)"],
-            scores=dict(scores),
         )
         export(network, recipe.views_of([self._studio.no_fruit() for _ in range(4)]), card, out)
 
@@ -126,6 +126,10 @@ def card_scores(scores: Mapping[str, Scores], folds: int) -> dict[str, float | s
         figures[f"{aspect}_accuracy"] = round(score.accuracy, 4)
         figures[f"{aspect}_two_classes_off"] = score.confusion[first, last] + score.confusion[last, first]
     return figures
+
+
+def record_scores(model: Path, scores: dict[str, float | str]) -> None:
+    write_card(model, msgspec.structs.replace(Model("mango", model).card, scores=scores))
 
 
 def finder_split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
