@@ -1,6 +1,6 @@
 """The readings as CSV. There may be tens of millions, so the work goes column by column, within C."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import Connection, Select, bindparam, func, select
 
 from fleetlens_backend.lot_book import LotBook
+from fleetlens_backend.records.copying import Progress
 from fleetlens_backend.records.csv_text import csv_cell, csv_line
 from fleetlens_backend.records.selection import EVERYTHING, Selection
 from fleetlens_backend.store.database import Database
@@ -18,8 +19,6 @@ from fleetlens_backend.store.tables.units import units
 
 HEADER = "unit,run,seq,at,kind,machine,slot,side,line,lot,label,confidence,tip_degrees,model,time_unsure\n"
 ROWS_AT_ONCE = 5000
-
-Progress = Callable[[float], object]  # takes the share that is done
 
 
 def readings_csv(
