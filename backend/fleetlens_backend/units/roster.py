@@ -220,7 +220,7 @@ def _store_gaps(connection: Connection, unit: KnownUnit, reported: list[Gap], no
     spans = {gap.start: gap for gap in reported if gap.start <= min(gap.end, now + 60)}
     if not spans:
         return
-    if unit.may(limits.GAPS, len(spans)):
+    if allows(connection, unit, limits.GAPS, now, len(spans)):
         unit.merged_gaps_from = None
     else:
         # Dropping them would show an uncounted span as counted, so they become one long gap.
