@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from fleetlens_backend.incidents import acknowledge, list_incidents
 from fleetlens_backend.ingest.intake import Intake
 from fleetlens_backend.lots import open_lot
 from fleetlens_backend.machines import set_line_site
@@ -62,6 +63,8 @@ def write_history(database: Database, machines: Sequence[Machine], rng: random.R
             deliver(line.unit, _shift(line, today, rng))
     for line in LINES:
         set_line_site(database, line.name, PACKHOUSE)
+    for incident in list_incidents(database, machine="VM-212")[:1]:
+        acknowledge(database, incident.id, f"{SOUTH} route")
 
 
 def _import(database: Database, machines: Sequence[Machine]) -> None:

@@ -53,6 +53,7 @@ def _cast(stage: Stage, machines: Sequence[Machine], photos: Sequence[Path]) -> 
     for machine in watched:
         stage.mounted(machine)
     lines = [stage.line(line, seed, photos) for seed, line in enumerate(LINES)]
+    Handheld(stage, SOUTH)  # switched on, in its technician's van
     walked = [machine for machine in machines if machine.route == NORTH and not machine.mounted]
     return [
         story.vends(watched, random.Random(1)),
