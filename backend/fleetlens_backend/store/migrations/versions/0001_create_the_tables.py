@@ -292,7 +292,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_incidents")),
     )
     with op.batch_alter_table("incidents", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_incidents_coil_id_state"), ["coil_id", "state"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_incidents_coil_id_state_resolved_at"),
+            ["coil_id", "state", "resolved_at"],
+            unique=False,
+        )
         batch_op.create_index(batch_op.f("ix_incidents_resolved_at"), ["resolved_at"], unique=False)
         batch_op.create_index(batch_op.f("ix_incidents_state"), ["state"], unique=False)
 
