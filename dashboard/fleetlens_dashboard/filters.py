@@ -45,13 +45,13 @@ def toolbar() -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="center", key="toolbar")
 
 
-def search_box(placeholder: str) -> str:
+def search_box() -> str:
     return st.text_input(
         "Search",
         **_in_address("search", asked("search")),
         live=True,
         max_chars=100,
-        placeholder=placeholder,
+        placeholder="Search",
         icon=":material/search:",
         label_visibility="collapsed",
         width=220,
@@ -75,7 +75,7 @@ def pick(label: str, options: list[str], placeholder: str) -> str | None:
 
 def machine_filters() -> Scope:
     offered = choices(database())
-    search = search_box("Search machines")
+    search = search_box()
     site, route = pick("Site", offered.sites, "All sites"), pick("Route", offered.routes, "All routes")
     return Scope(search, site, (route,) if route else None)
 

@@ -1,5 +1,7 @@
 """Lists of incidents, and how well they get fixed."""
 
+import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Any, Literal
@@ -15,6 +17,7 @@ from fleetlens_broker.vocabulary import coil_name
 
 OVERDUE_SECONDS = 86_400
 RECORD_DAYS = 30
+MEDIAN_OF = 5000  # the latest resolved, so that a large fleet's month need not be sorted
 
 Which = Literal["open", "overdue", "resolved"]
 
@@ -111,48 +114,38 @@ def find_incident(database: Database, now: float, incident_id: int) -> Incident 
 def fix_record(
     database: Database, now: float, scope: Scope = EVERYTHING, limit: int | None = 20
 ) -> FixRecord:
-    ended = and_(_is("resolved", now), _within(scope))
-    fixed = and_(ended, incidents.c.resolution == "fixed")
-    acknowledged = and_(ended, incidents.c.acknowledged_at.is_not(None))
+    ended, is_fixed = and_(_is("resolved", now), _within(scope)), incidents.c.resolution == "fixed"
+    to_fix = case((is_fixed, incidents.c.resolved_at - incidents.c.opened_at))
+    spans = select(to_fix, incidents.c.acknowledged_at - incidents.c.raised_at).where(ended)
     times = func.count().label("times")
     repeats = (
-        select(incidents.c.coil_id, times, func.max(incidents.c.opened_at).label("last_at"))
-        .where(or_(_is("resolved", now), IS_UNRESOLVED), _within(scope))
+        select(incidents.c.coil_id, times)
+        .where(func.coalesce(incidents.c.resolved_at, now) >= now - RECORD_DAYS * 86_400, _within(scope))
         .group_by(incidents.c.coil_id)
         .having(func.count() > 1)
         .order_by(times.desc(), incidents.c.coil_id)
         .limit(limit)
         .subquery()
     )
-    offenders = (
-        select(machines.c.name, machines.c.site, coils.c.slot, coils.c.side, coils.c.product, repeats)
-        .select_from(repeats.join(coils, coils.c.id == repeats.c.coil_id).join(machines))
-        .order_by(repeats.c.times.desc(), repeats.c.last_at.desc())
+    last_at = (
+        select(func.max(incidents.c.opened_at)).where(incidents.c.coil_id == coils.c.id).scalar_subquery()
     )
-    counts = select(
-        func.count(),
-        func.count().filter(incidents.c.resolution == "fixed"),
-        func.count(incidents.c.acknowledged_at),
+    offenders = select(
+        *machines.c["name", "site"], *coils.c["slot", "side", "product"], repeats.c.times, last_at
     )
+    offenders = offenders.select_from(repeats.join(coils, coils.c.id == repeats.c.coil_id).join(machines))
     with database.read() as connection:
-        total, fixes, acknowledgements = connection.execute(counts.where(ended)).one()
-        return FixRecord(
-            fixes,
-            total - fixes,
-            _median(connection, incidents.c.resolved_at - incidents.c.opened_at, fixed, fixes),
-            _median(
-                connection,
-                incidents.c.acknowledged_at - incidents.c.raised_at,
-                acknowledged,
-                acknowledgements,
-            ),
-            [
-                Offender(
-                    row.name, row.site, coil_name(row.slot, row.side), row.product, row.times, row.last_at
-                )
-                for row in connection.execute(offenders)
-            ],
-        )
+        total, fixed = connection.execute(
+            select(func.count(), func.count().filter(is_fixed)).where(ended)
+        ).one()
+        latest = connection.execute(spans.order_by(incidents.c.resolved_at.desc()).limit(MEDIAN_OF)).all()
+        worst = [
+            Offender(name, site, coil_name(slot, side), *rest)
+            for name, site, slot, side, *rest in connection.execute(offenders)
+        ]
+    worst.sort(key=lambda offender: (-offender.incidents, -offender.last_at))
+    medians = (_median(row[column] for row in latest) for column in (0, 1))
+    return FixRecord(fixed, total - fixed, next(medians), next(medians), worst)
 
 
 def incidents_by_day(database: Database, now: float, zone: tzinfo, scope: Scope = EVERYTHING) -> list[Day]:
@@ -209,16 +202,15 @@ def _is(which: Which, now: float) -> ColumnElement[bool]:
 def _within(scope: Scope) -> ColumnElement[bool]:
     if scope.is_everything:
         return scope.holds()
-    # Looked up incident by incident, since there are far fewer of them than coils.
+    if not scope.search.strip():
+        return incidents.c.coil_id.in_(
+            select(coils.c.id).where(scope.holds_id(coils.c.machine_id)).correlate(None)
+        )
+    # A search may match the whole fleet, which has far more coils than incidents.
     machine_id = select(coils.c.machine_id).where(coils.c.id == incidents.c.coil_id).correlate(incidents)
     return scope.holds_id(machine_id.scalar_subquery())
 
 
-def _median(
-    connection: Connection, value: ColumnElement[float], among: ColumnElement[bool], count: int
-) -> float | None:
-    if not count:
-        return None
-    middle = select(value).where(among).order_by(value).offset((count - 1) // 2).limit(2 - count % 2)
-    values = connection.scalars(middle).all()
-    return max(0.0, sum(values) / len(values))
+def _median(spans: Iterable[float | None]) -> float | None:
+    known = [span for span in spans if span is not None]
+    return max(0.0, statistics.median(known)) if known else None

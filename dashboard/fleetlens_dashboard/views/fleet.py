@@ -21,7 +21,8 @@ def show() -> None:
         still("heading", title="Fleet")
         scope = machine_filters()
     live("fleet", partial(load, scope, filter_parameters()))
-    show_days(scope)
+    if not scope.search.strip():
+        show_days(scope)
 
 
 def load(scope: Scope, filters: dict[str, str], now: float) -> dict[str, object]:

@@ -64,7 +64,10 @@ def load(scope: Scope, chosen: str, whose: str | None, now: float) -> dict[str, 
         "days": incidents.RECORD_DAYS,
     }
     if chosen == "record":
-        return values | {"record": incidents.fix_record(database(), now, scope)}
+        return values | {
+            "record": incidents.fix_record(database(), now, scope),
+            "median_of": incidents.MEDIAN_OF,
+        }
     page = page_of(counts[chosen])
     return values | {
         "incidents": incidents.list_incidents(database(), now, *lists[chosen], PAGE_SIZE, page.offset),

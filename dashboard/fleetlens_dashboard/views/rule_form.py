@@ -2,26 +2,29 @@
 
 import streamlit as st
 
-from fleetlens_backend.rules import Rejudged, scope_words, set_rule
-from fleetlens_broker.vocabulary import DEFAULT_RISKY, PLACEMENTS
+from fleetlens_backend.rules import Rejudged, Rules, list_rules, scope_words, set_rule
+from fleetlens_broker.vocabulary import PLACEMENTS
 from fleetlens_dashboard.panels import as_operator, done
 from fleetlens_dashboard.session import database
 from fleetlens_dashboard.wording import counted
 
 
-def rule_form(models: list[str], slots: list[str], model: str | None = None) -> None:
+def rule_form(models: list[str], slots: list[str], model_at_first: str | None = None) -> None:
     with st.form("rule", border=False):
         st.caption("A rule covers every machine of a model. The closest rule decides, and applies at once.")
-        index = models.index(model) if model else None
+        options = [None, *models]
         model = st.selectbox(
             "Machine model",
-            [None, *models],
-            0 if index is None else index + 1,
+            options,
+            options.index(model_at_first),
             lambda name: name or "Every model",
         )
         slot = st.selectbox("Slot", slots, None, placeholder="Every slot", accept_new_options=True)
         risky = st.pills(
-            "Risky when the tip is", PLACEMENTS, selection_mode="multi", default=sorted(DEFAULT_RISKY)
+            "Risky when the tip is",
+            PLACEMENTS,
+            selection_mode="multi",
+            default=sorted(Rules(list_rules(database())).risky_for(model_at_first, None)),
         )
         if st.form_submit_button("Set the rule", type="primary"):
             with as_operator():

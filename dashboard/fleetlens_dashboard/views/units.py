@@ -20,7 +20,7 @@ def show() -> None:
     chosen = tab("units", "models")
     with toolbar():
         still("heading", title="Units")
-        search = search_box("Search units") if chosen == "units" else ""
+        search = search_box() if chosen == "units" else ""
     if chosen == "models":
         return live("units", load_versions, {"roll_back": roll_back}, every=2)
     return live("units", partial(load, search))

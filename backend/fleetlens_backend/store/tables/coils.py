@@ -70,5 +70,5 @@ incidents = Table(
     # An incident with no `alerted_at` is itself the queued alert.
     Column("alerted_at", Double),
     Column("escalated_at", Double),
-    Index(None, "coil_id", "state"),
+    Index(None, "coil_id", "state", "resolved_at"),
 )

@@ -6,7 +6,7 @@ from fleetlens_dashboard.views.settings import accounts, importing, routes, rule
 
 TABS = {
     "technicians": ("Technicians", technicians.show),
-    "routes": ("Routes and sites", routes.show),
+    "routes": ("Routes", routes.show),
     "rules": ("Risk rules", rules.show),
     "import": ("Import", importing.show),
     "accounts": ("Accounts", accounts.show),

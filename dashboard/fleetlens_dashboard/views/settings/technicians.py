@@ -13,11 +13,13 @@ from fleetlens_dashboard.views.settings.layout import form, saved, table_and_for
 
 def show() -> None:
     table, side = table_and_form()
-    with table:
-        live("settings/technicians", load, {"test": _test, "remove": _remove}, every=3)
     known = {technician.name: technician for technician in technicians.list_technicians(database())}
-    with side:
-        _edit(known.get(asked("edit")), {name.casefold() for name in known})
+    edited = known.get(asked("edit"))
+    if edited is None:
+        with table:
+            live("settings/technicians", load, {"test": _test, "remove": _remove}, every=3)
+    with table if edited else side:
+        _edit(edited, {name.casefold() for name in known})
 
 
 def load(_now: float) -> dict[str, object]:
@@ -47,7 +49,12 @@ def _edit(old: technicians.Technician | None, taken: set[str]) -> None:
             "Time zone", shown.timezone or "", placeholder="The server's, or such as Asia/Manila"
         )
         supervisor = st.checkbox("Also told when nobody acknowledges", shown.supervisor)
-        if st.form_submit_button("Save", type="primary"):
+        buttons = st.container(horizontal=True)
+        save = buttons.form_submit_button("Save", type="primary")
+        if old and buttons.form_submit_button("Cancel"):
+            st.query_params.pop("edit", None)
+            st.rerun()
+        if save:
             with as_operator():
                 if old is None and name.strip().casefold() in taken:
                     raise FleetlensError(f"There is already a technician named {name}: use Edit beside them.")
