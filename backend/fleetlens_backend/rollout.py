@@ -14,7 +14,7 @@ from fleetlens_backend.store.database import Database, announce_change, upsert
 from fleetlens_backend.store.tables.learning import model_files, rollouts
 from fleetlens_backend.store.tables.readings import model_tallies
 from fleetlens_backend.store.tables.units import unit_settings
-from fleetlens_backend.units.listing import list_units
+from fleetlens_backend.units.listing import STANDING_COLUMNS, standing_of
 from fleetlens_backend.units.wishes import EVERY_UNIT, Tuning, Wishes
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.readings import check_name
@@ -93,9 +93,8 @@ def versions(database: Database) -> list[Version]:
     """Each model that is wanted, is running or has lately been withdrawn, newest first within its task."""
     now = time.time()
     with database.read() as connection:
-        current = {
-            model.name for models in Wishes.load(connection, now).models.values() for model in models.values()
-        }
+        wishes = Wishes.load(connection, now)
+        fleet = connection.execute(select(*STANDING_COLUMNS).filter_by(retired_at=None)).all()
         published: dict[tuple[Task, str], float] = {
             (task, name): at
             for task, name, at in connection.execute(
@@ -108,13 +107,15 @@ def versions(database: Database) -> list[Version]:
     wanted: Counter[tuple[Task, str]] = Counter()
     running: Counter[tuple[Task, str]] = Counter()
     refusals: dict[tuple[Task, str], list[str]] = defaultdict(list)
-    for unit in list_units(database, now):
-        if unit.kind and unit.model:
-            task = task_of(unit.kind)
+    for unit in fleet:
+        if unit.model:
+            task, standing = task_of(unit.kind), standing_of(unit, wishes)
             running[task, unit.model] += 1
-            if name := unit.wanted_model or (unit.model if unit.up_to_date else None):
+            if name := standing.wanted_model or (unit.model if standing.up_to_date else None):
                 wanted[task, name] += 1
-                refusals[task, name] += filter(None, [unit.refusal])
+                if standing.refusal:
+                    refusals[task, name].append(standing.refusal)
+    current = {model.name for models in wishes.models.values() for model in models.values()}
     # A model that every unit has left is still what the new one is compared with.
     earlier: set[tuple[Task, str]] = {
         (task, name) for task in ("spiral", "mango") for name in answers if name.startswith(f"{task}-")

@@ -1,26 +1,28 @@
 """How each unit is doing, in the words that operators see."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
-from sqlalchemy import Row, select
+from sqlalchemy import ColumnElement, Row, case, select
 
 from fleetlens_backend.store.database import Database, announce_change
-from fleetlens_backend.store.tables.learning import model_files
 from fleetlens_backend.store.tables.readings import rejections
 from fleetlens_backend.store.tables.units import troubles, unit_settings, units
 from fleetlens_backend.units.plans import natural
 from fleetlens_backend.units.roster import CLONE_DETAIL, REVOKING_SECONDS
 from fleetlens_backend.units.wishes import Wishes
-from fleetlens_broker.readings import NOT_TEXT
 from fleetlens_broker.status import Heartbeat, task_of
 from fleetlens_broker.vocabulary import UnitKind
 
 Health = Literal["up", "degraded", "silent", "asleep"]
 
 READINGS_ONLY_PATIENCE = 3600.0  # a device with no heartbeat shows life by its readings alone
+
+IS_LISTED = units.c.retired_at.is_(None) | (units.c.last_reading_at > units.c.retired_at + REVOKING_SECONDS)
+STANDING_COLUMNS = units.c["name", "kind", "model", "model_sha256", "refused_sha256", "refusal"]
 
 _heartbeat = msgspec.json.Decoder(Heartbeat)
 
@@ -61,17 +63,53 @@ class Rejected:
     reason: str
 
 
-def list_units(database: Database, now: float | None = None, *, name: str | None = None) -> list[UnitState]:
-    """Every unit that is not retired, or only the one with this name."""
+class Standing(NamedTuple):
+    """How a unit stands with the model that it should run."""
+
+    wanted_model: str | None
+    up_to_date: bool
+    refusal: str | None
+
+
+def health_at(now: float) -> ColumnElement[str]:
+    """Each unit's `Health`, for a query on the `units` table."""
+    heard_lately, stopped = units.c.silent_at >= now, units.c.link == "stopped"
+    sent_lately = units.c.last_reading_at > now - READINGS_ONLY_PATIENCE
+    return case(
+        (units.c.heartbeat.is_(None), case((sent_lately, "up"), else_="asleep")),
+        ((units.c.link == "up") & heard_lately, case((units.c.degraded, "degraded"), else_="up")),
+        # Handhelds are pocketed and lines shut down for the night; only a mounted unit must always be there.
+        ((units.c.kind == "handheld") | (stopped & ((units.c.kind == "line") | heard_lately)), "asleep"),
+        else_="silent",
+    )
+
+
+def standing_of(unit: Row[*tuple[Any, ...]], wishes: Wishes) -> Standing:
+    """For a row that has the STANDING_COLUMNS."""
+    if (wanted := wishes.model_for(unit.name, task_of(unit.kind))) is None:
+        return Standing(None, unit.model_sha256 not in wishes.ever_published, None)
+    sha256 = wanted.file.sha256
+    return Standing(
+        wanted.name, unit.model_sha256 == sha256, unit.refusal if unit.refused_sha256 == sha256 else None
+    )
+
+
+def list_units(
+    database: Database,
+    now: float | None = None,
+    *,
+    name: str | None = None,
+    names: Collection[str] | None = None,
+) -> list[UnitState]:
+    """Every unit that is not retired, or only those named."""
     now = time.time() if now is None else now
-    returned = units.c.last_reading_at > units.c.retired_at + REVOKING_SECONDS
-    query = select(units).where(units.c.retired_at.is_(None) | returned)
+    query = select(units, health_at(now).label("health")).where(IS_LISTED)
+    if (chosen := names if name is None else [name]) is not None:
+        query = query.where(units.c.name.in_(chosen))
     with database.read() as connection:
         wishes = Wishes.load(connection, now)
-        published = set(connection.scalars(select(model_files.c.sha256)))
         cloned = set(connection.scalars(select(troubles.c.unit_id).filter_by(kind="clone", cleared_at=None)))
-        rows = connection.execute(query if name is None else query.where(units.c.name == name)).all()
-    states = [_state(row, wishes, published, row.id in cloned, now) for row in rows]
+        states = [_state(row, wishes, row.id in cloned) for row in connection.execute(query)]
     return sorted(states, key=lambda state: natural(state.name))
 
 
@@ -107,26 +145,20 @@ def retire(database: Database, unit: str) -> bool:
     return True
 
 
-def _state(row: Row[Any], wishes: Wishes, published: set[str], cloned: bool, now: float) -> UnitState:
+def _state(row: Row[*tuple[Any, ...]], wishes: Wishes, cloned: bool) -> UnitState:
     if row.heartbeat is None:
-        lately = now - (row.last_reading_at or 0) < READINGS_ONLY_PATIENCE
-        return UnitState(row.name, "up" if lately else "asleep", row.last_reading_at)
-    beat = _heartbeat.decode(row.heartbeat)
-    wanted, running = wishes.model_for(row.name, task_of(beat.kind)), beat.model
-    refusal = None
-    if wanted and running and running.refused == wanted.file.sha256:
-        refusal = NOT_TEXT.sub(" ", running.refusal or "it gave no reason")
+        return UnitState(row.name, row.health, row.last_reading_at)
+    beat, standing = _heartbeat.decode(row.heartbeat), standing_of(row, wishes)
     problems = (
         beat.camera_fault and f"Camera: {beat.camera_fault}",
         beat.lcd_fault and f"LCD: {beat.lcd_fault}",
-        wanted and refusal and f"Refused {wanted.name}: {refusal}",
+        standing.refusal and f"Refused {standing.wanted_model}: {standing.refusal}",
         CLONE_DETAIL if cloned else None,
         *beat.warnings,
     )
-    sha256 = running and running.sha256
     return UnitState(
         row.name,
-        _health(row, any(problems), now),
+        row.health,
         row.last_reading_at,
         kind=beat.kind,
         problems=tuple(filter(None, problems)),
@@ -145,16 +177,7 @@ def _state(row: Row[Any], wishes: Wishes, published: set[str], cloned: bool, now
         free_bytes=beat.free_bytes,
         software=beat.software,
         model=row.model,
-        wanted_model=wanted.name if wanted else None,
-        up_to_date=sha256 == wanted.file.sha256 if wanted else sha256 not in published,
-        refusal=refusal,
+        wanted_model=standing.wanted_model,
+        up_to_date=standing.up_to_date,
+        refusal=standing.refusal,
     )
-
-
-def _health(row: Row[Any], has_problems: bool, now: float) -> Health:
-    if row.link == "up" and now <= row.silent_at:
-        return "degraded" if has_problems else "up"
-    # Handhelds are pocketed and lines shut down for the night; only a mounted unit must always be there.
-    if row.kind == "handheld" or (row.link == "stopped" and (row.kind == "line" or now <= row.silent_at)):
-        return "asleep"
-    return "silent"

@@ -16,7 +16,7 @@ from fleetlens_backend.store.tables.units import gaps, troubles, units
 from fleetlens_backend.units import limits
 from fleetlens_backend.units.plans import SettingsFile
 from fleetlens_broker.readings import NOT_TEXT, Rejection
-from fleetlens_broker.status import Farewell, Gap, Heartbeat
+from fleetlens_broker.status import Farewell, Gap, Heartbeat, ModelState
 from fleetlens_broker.transfer import FileRef
 from fleetlens_broker.vocabulary import UnitKind
 
@@ -29,8 +29,11 @@ REVOKING_SECONDS = 10.0  # a broker may let a revoked unit talk this long, which
 
 CLONE_DETAIL = "Two devices are using this unit's name. Enrol one of them again under a name of its own."
 
-_HEARD = Rows(units, "id heard_at silent_at link kind machine_id line_id camera_fault degraded"
-                     " synced_until model heartbeat retired_at")  # fmt: skip
+_HEARD = Rows(
+    units,
+    "id heard_at silent_at link kind machine_id line_id camera_fault degraded synced_until"
+    " model model_sha256 refused_sha256 refusal heartbeat retired_at",
+)
 _GONE = Rows(units, "id link silent_at")
 
 
@@ -140,7 +143,7 @@ class Roster:
             _one_line(beat.camera_fault) if beat.camera_fault else None,
             degraded,
             unit.synced_until,
-            beat.model and beat.model.name,
+            *_model_columns(beat.model),
             msgspec.json.encode(msgspec.structs.replace(beat, gaps=[])).decode(),
             None,
         )
@@ -200,6 +203,13 @@ def over(limit: Limit) -> str:
 def complain(connection: Connection, unit: KnownUnit, reason: str, now: float) -> None:
     if unit.may(limits.COMPLAINTS):
         note_rejections(connection, {unit.id: [Rejection(None, _one_line(reason)[:300])]}, now)
+
+
+def _model_columns(model: ModelState | None) -> tuple[str | None, ...]:
+    if model is None:
+        return None, None, None, None
+    refusal = _one_line(model.refusal or "it gave no reason") if model.refused else None
+    return model.name, model.sha256, model.refused, refusal
 
 
 def _watch_for_clone(connection: Connection, unit: KnownUnit, run: str, now: float) -> None:

@@ -33,10 +33,12 @@ class Wishes:
     models: dict[str, dict[str, Published]]  # by task, then unit
     tunings: dict[str, Tuning]  # by unit, each already filled in from EVERY_UNIT's
     lots: dict[int, Sequence[tuple[str, float, float | None]]]  # by line: those not yet closed
+    ever_published: frozenset[str]  # by hash
 
     @classmethod
     def load(cls, connection: Connection, now: float) -> Self:
-        return cls(_load_models(connection), _load_tunings(connection), _load_lots(connection, now))
+        hashes = frozenset(connection.scalars(select(model_files.c.sha256)))
+        return cls(_load_models(connection), _load_tunings(connection), _load_lots(connection, now), hashes)
 
     def model_for(self, unit: str, task: str) -> Published | None:
         """None stands for the model that the unit was installed with."""

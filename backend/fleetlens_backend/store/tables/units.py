@@ -21,6 +21,9 @@ units = Table(
     Column("degraded", Boolean, nullable=False, server_default=false()),  # any fault or warning
     Column("synced_until", Double),
     Column("model", Text),
+    Column("model_sha256", Text),
+    Column("refused_sha256", Text),  # a published model that it will not run
+    Column("refusal", Text),
     Column("heartbeat", Text),  # the latest, as JSON
     Column("retired_at", Double),  # emptied if it is heard again
 )
