@@ -10,19 +10,16 @@ import secrets
 import selectors
 import socket
 import ssl
-import struct
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from fleetlens_broker.address import BrokerAddress
-from fleetlens_broker.buffering import BufferedSocket, Message
-
-__all__ = ["Link", "Message"]
+from fleetlens_broker.buffering import BufferedSocket
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +29,29 @@ STEADY_SECONDS = 10.0  # a connection that lasts this long resets the backoff
 MAX_UNSENT_BYTES = 32 * 2**20
 
 
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    retained: bool = False  # a replay from the broker's memory, so no sign of life
+
+
 class _Client(Client):
+    """paho, reading through a buffer and delivering into a list. It rests on paho 2.2's private methods."""
+
     wire: BufferedSocket
+    inbox: list[Message]
 
     def _create_socket(self) -> Any:
         self.wire = BufferedSocket(super()._create_socket())  # type: ignore[arg-type]
+        self._sock_recv = self.wire.recv  # type: ignore[method-assign, assignment]
         return self.wire
+
+    def _handle_on_message(self, message: MQTTMessage) -> None:
+        # paho's own takes two locks and searches for topic callbacks, of which we have none.
+        try:
+            self.inbox.append(Message(message.topic, bytes(message.payload), message.retain))
+        except UnicodeDecodeError:
+            return  # a topic that is not text names no unit
 
 
 class Link:
@@ -66,7 +80,6 @@ class Link:
         self._keepalive = keepalive
         self._longest_retry = longest_retry
         self._client: _Client | None = None
-        self._inbox: list[Message] = []
         self._descriptor = -1
         self._rejection: str | None = None
         self._failures = 0
@@ -97,15 +110,14 @@ class Link:
             self._selector.modify(self._descriptor, events)
             self._wait(min(timeout, 1.0))  # keepalives are due on time whatever the caller asks
         self._read(client, most, most_bytes)
-        messages, self._inbox = self._inbox, []
+        messages, client.inbox = client.inbox, []
         return messages
 
     def publish(self, topic: str, payload: bytes) -> bool:
         """Queue a message for the next `poll` or `flush`. False if the link cannot take it."""
         if self._client is None or not self.ready or len(self._client.wire.unsent) > MAX_UNSENT_BYTES:
             return False
-        self._client.wire.publish(topic, payload)
-        return True
+        return not self._client.publish(topic, payload).rc
 
     def flush(self) -> None:
         if self._client is not None:
@@ -143,7 +155,7 @@ class Link:
         client = _Client(CallbackAPIVersion.VERSION2, f"fl{self.connection}", reconnect_on_failure=False)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
-        client.on_message = self._on_message
+        client.inbox = []
         client.on_socket_close = self._on_socket_close
         client.username_pw_set(broker.username, broker.password)
         if self._will:
@@ -168,21 +180,10 @@ class Link:
                 self._alarm.recv(4096)
 
     def _read(self, client: _Client, most: int, most_bytes: int) -> None:
-        wire, failed = client.wire, False
-        try:
-            while received := wire.fill(self._inbox):
-                most_bytes -= received
-                if len(self._inbox) >= most or most_bytes <= 0:
-                    break
-        except OSError:
-            failed = True
-        while wire.for_paho:  # even after a failure, since a refusal comes just before the broker hangs up
-            try:
-                broken = bool(client.loop_read())
-            except (struct.error, KeyError, ValueError):  # what answered is no broker
-                broken = True
-            if broken:
-                failed = True
+        wire, inbox, read = client.wire, client.inbox, client.loop_read
+        most_bytes += wire.received
+        while not (failed := read()):
+            if wire.drained or len(inbox) >= most or wire.received > most_bytes:
                 break
         if self._rejection:
             self._drop(self._rejection, refused=True)
@@ -229,11 +230,6 @@ class Link:
         if self.error:
             log.info("Broker %s: connected", self.broker)
         self.ready, self.error, self.refused = True, None, False
-
-    def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        # Only a broker that delivers above the QoS that we asked for gets this far.
-        with contextlib.suppress(UnicodeDecodeError):
-            self._inbox.append(Message(message.topic, message.payload, message.retain))
 
     def _on_socket_close(self, _client: Client, _data: object, wire: Any) -> None:
         # paho closes as soon as it has written DISCONNECT, which is still in our buffer.

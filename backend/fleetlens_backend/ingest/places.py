@@ -42,7 +42,10 @@ class PlaceBook:
         return all(map(self._look_up, parcels))
 
     def locate(self, connection: Connection, parcels: Sequence[Parcel]) -> bool:
-        """Give each parcel its places, dropping readings that a limit denies one. True if coils were made."""
+        """Give each parcel its places, dropping readings that a limit denies one.
+
+        Returns whether it made a coil that some unit's settings must list.
+        """
         if len(self._known) > MOST_CACHED:
             self._known = dict(islice(self._known.items(), len(self._known) - MOST_CACHED * 3 // 4, None))
         self._known[None, None, "left"] = self._known[None, None, "right"] = NO_COIL
@@ -60,13 +63,13 @@ class PlaceBook:
                 else:
                     new_coils[reading.machine, reading.slot, reading.side] = parcel.unit
         self._load_lines(connection, new_lines)
-        created = self._load_coils(connection, new_coils)
+        is_news = self._load_coils(connection, new_coils)
         for parcel in strangers:
             if not self._look_up(parcel):
                 parcel.readings = list(compress(parcel.readings, parcel.places))
                 parcel.places = list(filter(None, parcel.places))
                 parcel.held_back = True
-        return created
+        return is_news
 
     def _look_up(self, parcel: Parcel) -> bool:
         known = self._known.get
@@ -91,25 +94,28 @@ class PlaceBook:
 
     def _load_coils(self, connection: Connection, named_by: dict[CoilKey, str]) -> bool:
         found = self._ensure(
-            connection, _MACHINES, {key[0]: unit for key, unit in named_by.items()}, "id model"
+            connection, _MACHINES, {key[0]: unit for key, unit in named_by.items()}, "id model route"
         )
-        ids = {name: machine_id for name, machine_id, _ in found}
-        owners = {machine_id: (intern(name), model) for name, machine_id, model in found}
+        ids = {name: machine_id for name, machine_id, *_ in found}
+        owners = {machine_id: (intern(name), model, route) for name, machine_id, model, route in found}
         keys = {(ids[name], slot, side): unit for (name, slot, side), unit in named_by.items() if name in ids}
-        created = False
+        is_news, risky_for = False, self.rules.risky_for
 
         def may_create(key: tuple[int, str, str]) -> bool:
-            nonlocal created
-            allowed = self._allowances.spend(keys[key], self._limits.coils)
-            created |= allowed
-            return allowed
+            nonlocal is_news
+            if not self._allowances.spend(keys[key], self._limits.coils):
+                return False
+            # Settings are costly to rewrite, and need a coil only for a handheld's round or its own rule.
+            _, model, route = owners[key[0]]
+            is_news = is_news or bool(route) or risky_for(model, key[1]) != risky_for(model, None)
+            return True
 
         for machine_id, slot, side, *state in _COILS.ensure(
             connection, list(keys), STATE_COLUMNS, may_create
         ):
-            machine, model = owners[machine_id]
-            coil = Coil(self.rules.risky_for(model, slot), *state)
+            machine, model, _ = owners[machine_id]
+            coil = Coil(risky_for(model, slot), *state)
             if coil.label is None:
                 coil.seen_at = -1.0
             self._known[machine, intern(slot), intern(side)] = coil
-        return created
+        return is_news

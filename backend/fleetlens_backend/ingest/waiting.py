@@ -1,5 +1,7 @@
 """Where messages wait for a commit. Topics take turns, so a unit that floods delays only itself."""
 
+from fleetlens_broker.topics import MAX_MESSAGE_BYTES
+
 _MIB = 2**20
 
 
@@ -22,6 +24,7 @@ class WaitingRoom:
         return self._capacity - self.weight
 
     def add(self, topic: str, payload: bytes) -> None:
+        payload = payload[: MAX_MESSAGE_BYTES + 1]  # enough for its reader to refuse it
         weight, waiting = len(payload) + self._handling, self._weights.get(topic)
         if waiting is None:
             self._queues[topic], self._weights[topic] = [payload], weight

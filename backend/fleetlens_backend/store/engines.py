@@ -67,13 +67,15 @@ def describe(url: URL) -> str:
 def open_engine(url: URL) -> Engine:
     if url.drivername == "sqlite":
         _create_private_file(Path(str(url.database)))
-        engine = create_engine(url, max_overflow=-1, hide_parameters=True)
+        # Lending the connection that came back last keeps one page cache warm, and the others small.
+        engine = create_engine(url, max_overflow=-1, pool_use_lifo=True, hide_parameters=True)
         event.listen(engine, "connect", _prepare_sqlite)
         return engine
     try:
         return create_engine(
             url.set(query={**_POSTGRES_OPTIONS, **url.query}),
             pool_pre_ping=True,
+            pool_use_lifo=True,
             max_overflow=25,
             hide_parameters=True,
         )
