@@ -5,13 +5,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from fleetlens_backend.technicians import list_technicians
-from fleetlens_backend.units.listing import UnitState, list_units
 from fleetlens_backend.units.plans import natural
 from fleetlens_backend.views.machine import Coil
 from fleetlens_backend.views.scope import Scope, route_sizes
 from fleetlens_dashboard.session import database
-
-HEALTHS = ("silent", "degraded", "up", "asleep")  # the most pressing first
 
 
 def on_routes_of(technician: str, scope: Scope) -> Scope:
@@ -39,14 +36,6 @@ def route_rows() -> list[tuple[str | None, int, list[str]]]:
     ]
 
 
-def matching_units(now: float, search: str = "") -> list[UnitState]:
-    """Those that need attention first."""
-    found = list_units(database(), now)
-    for word in search.casefold().split():
-        found = [unit for unit in found if word in _described(unit)]
-    return sorted(found, key=lambda unit: HEALTHS.index(unit.health))
-
-
 def trays(coils: list[Coil]) -> list[list[Coil]]:
     """The coils in rows, as the cabinet holds them."""
     ordered = sorted(coils, key=lambda coil: (natural(tray_of(coil.slot)), natural(coil.slot), coil.side))
@@ -58,17 +47,3 @@ def tray_of(slot: str) -> str:
     if slot.isdigit():
         return slot[:-1]
     return re.sub(r"(\d+|[^\W\d]+)\Z", "", slot).casefold()
-
-
-def _described(unit: UnitState) -> str:
-    facts = (
-        unit.name,
-        unit.kind,
-        unit.health,
-        unit.machine,
-        unit.line,
-        unit.route,
-        unit.model,
-        unit.software,
-    )
-    return " ".join(filter(None, facts)).casefold()

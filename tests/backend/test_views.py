@@ -11,6 +11,7 @@ from fleetlens_backend.views.machine import find_machine
 from fleetlens_backend.views.scans import loose_scans
 from fleetlens_backend.views.scope import Scope, choices
 from fleetlens_backend.views.system import system_state
+from fleetlens_backend.views.units import count_units, ranked_units
 from support.small_fleet import DAY, SmallFleet
 
 
@@ -134,6 +135,17 @@ def test_a_lines_days_follow_the_clock_of_its_site(database, small):
         (date(2026, 3, 9), 2, 0),
     ]
     assert sum(line.today.values()) == 1
+
+
+def test_units_that_need_attention_come_first_and_follow_the_filters(database, small):
+    def names(**options):
+        return [unit.name for unit in ranked_units(database, small.now, **options)]
+
+    assert count_units(database, small.now) == {"silent": 0, "degraded": 1, "up": 3, "asleep": 0}
+    assert names() == ["vm-2", "belt", "handheld", "vm-1"]
+    assert names(limit=2, offset=1) == ["belt", "handheld"]
+    assert names(scope=Scope(routes=("North",))) == ["vm-1"]
+    assert names(scope=Scope("line")) == names(search="UP line") == ["belt"]
 
 
 def test_a_scan_that_names_no_machine_is_listed_under_its_unit(database, small):

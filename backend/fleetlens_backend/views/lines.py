@@ -11,6 +11,7 @@ from fleetlens_backend.store.tables.fleet import lines
 from fleetlens_backend.store.tables.lines import COUNTS, lot_tallies, lots, tallies
 from fleetlens_backend.store.tables.units import troubles, units
 from fleetlens_backend.times import day_bounds, zone_of
+from fleetlens_backend.views.scope import EVERYTHING, Scope
 
 Counts = dict[str, int]  # by label: A to E, then Unsure
 
@@ -49,9 +50,11 @@ class Line:
     warning: str | None  # an unusual mix of grades
 
 
-def list_lines(database: Database, now: float, name: str | None = None) -> list[Line]:
+def list_lines(
+    database: Database, now: float, name: str | None = None, scope: Scope = EVERYTHING
+) -> list[Line]:
     last_minute = select(func.max(tallies.c.minute)).where(tallies.c.line_id == lines.c.id).scalar_subquery()
-    query = select(lines, last_minute.label("last_minute")).order_by(lines.c.name)
+    query = select(lines, last_minute.label("last_minute")).where(scope.holds_line()).order_by(lines.c.name)
     counting = select(units).where(units.c.line_id.is_not(None), units.c.retired_at.is_(None))
     unusual = select(troubles.c.line_id, troubles.c.detail).where(
         troubles.c.kind == "grades", troubles.c.cleared_at.is_(None)

@@ -1,11 +1,17 @@
 """Which machines a page is about."""
 
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
-from sqlalchemy import ColumnElement, and_, func, or_, select, true
+from sqlalchemy import ColumnElement, and_, func, literal, or_, select, true
 
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.fleet import lines, machines
+
+MOST_WORDS = 8
+
+_NO_TEXT: ColumnElement[str] = literal("")
 
 
 @dataclass(frozen=True)
@@ -20,12 +26,17 @@ class Scope:
 
     def holds(self) -> ColumnElement[bool]:
         """The condition on `machines`."""
-        conditions = [_mentions(word) for word in self.search.replace("\0", " ").split()[:8]]
+        conditions = [mentioned(self.search, *machines.c["name", "site", "route", "model"])]
         if self.site is not None:
             conditions.append(machines.c.site == self.site)
         if self.routes is not None:
             conditions.append(machines.c.route.in_(self.routes))
-        return and_(true(), *conditions)
+        return and_(*conditions)
+
+    def holds_line(self) -> ColumnElement[bool]:
+        """The condition on `lines`, none of which is on a route."""
+        at_site = true() if self.site is None else lines.c.site == self.site
+        return and_(mentioned(self.search, lines.c.name, lines.c.site), at_site, self.routes is None)
 
     def holds_id(self, machine_id: ColumnElement[int]) -> ColumnElement[bool]:
         """The same for a table that refers to machines, so that each is judged once."""
@@ -62,8 +73,12 @@ def route_sizes(database: Database) -> dict[str | None, int]:
         return dict(connection.execute(query).all())
 
 
-def _mentions(word: str) -> ColumnElement[bool]:
-    # SQLite ignores the case of ASCII letters only.
-    spellings = {word} if word.isascii() else {word, word.lower(), word.upper(), word.title()}
-    columns = (machines.c.name, machines.c.site, machines.c.route, machines.c.model)
-    return or_(*(column.icontains(text, autoescape=True) for column in columns for text in sorted(spellings)))
+def mentioned(search: str, *columns: ColumnElement[Any]) -> ColumnElement[bool]:
+    """Whether every word of a search is in one or another of these columns, in any letter case."""
+    text = reduce(lambda text, column: text + " " + func.coalesce(column, ""), columns, _NO_TEXT)
+    conditions = []
+    for word in search.replace("\0", " ").split()[:MOST_WORDS]:
+        # SQLite ignores the case of ASCII letters only.
+        spellings = {word} if word.isascii() else {word, word.lower(), word.upper(), word.title()}
+        conditions.append(or_(*(text.icontains(spelling, autoescape=True) for spelling in sorted(spellings))))
+    return and_(true(), *conditions)

@@ -66,7 +66,7 @@ def load_one(name: str, wanted: tuple[str, str], now: float) -> dict[str, object
         "trays": rows,
         "chosen": chosen,
         "pictures": pictures_of_coil(database(), chosen.id, 3) if chosen else [],
-        "units": [unit for name in machine.units for unit in list_units(database(), now, name=name)],
+        "units": list_units(database(), now, names=machine.units),
     }
 
 

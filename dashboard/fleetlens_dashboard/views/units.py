@@ -5,10 +5,10 @@ from functools import partial
 from fleetlens_backend import rollout
 from fleetlens_backend.units.listing import list_units, rejections_of
 from fleetlens_backend.views.scans import loose_scans
+from fleetlens_backend.views.units import count_units, ranked_units
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_dashboard.filters import PAGE_SIZE, page_of, search_box, tab, toolbar
 from fleetlens_dashboard.panels import asked, live, still
-from fleetlens_dashboard.selections import matching_units
 from fleetlens_dashboard.session import Viewer, database
 
 TABS = [("units", "Units", None), ("models", "Model versions", None)]
@@ -27,9 +27,8 @@ def show() -> None:
 
 
 def load(search: str, now: float) -> dict[str, object]:
-    units = matching_units(now, search)
-    page = page_of(len(units))
-    shown = units[page.offset : page.offset + PAGE_SIZE]
+    page = page_of(sum(count_units(database(), now, search=search).values()))
+    shown = ranked_units(database(), now, search=search, limit=PAGE_SIZE, offset=page.offset)
     return {"tabs": TABS, "show": "units", "units": shown, "page": page, "filtered": bool(search)}
 
 

@@ -21,6 +21,7 @@ from fleetlens_backend.views import fleet, incidents, lines
 from fleetlens_backend.views.machine import Machine, find_machine
 from fleetlens_backend.views.scans import loose_scans
 from fleetlens_backend.views.scope import Scope
+from fleetlens_backend.views.units import ranked_units
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.vocabulary import GRADE_WORDS
 from fleetlens_dashboard import selections, wording
@@ -174,7 +175,7 @@ FOR_EVERYONE: dict[str, Callable[[Ask], str]] = {
     "days": _days,
     "lots": lambda ask: "".join(exporting.lots(database(), Selection(line=_line(ask).name))),
     "pack-out": _pack_out,
-    "units": lambda ask: ask.csv(selections.matching_units(ask.now, ask["search"]), _UNIT),
+    "units": lambda ask: ask.csv(ranked_units(database(), ask.now, search=ask["search"]), _UNIT),
     "rejections": lambda ask: ask.csv(rejections_of(database(), ask["unit"], 10_000), "at seq reason"),
     "scans": lambda ask: ask.csv(
         loose_scans(database(), ask["unit"], None), "at side label tip_degrees confidence"

@@ -1,0 +1,204 @@
+"""Every page, run without a browser."""
+
+import csv
+import io
+import json
+import re
+import time
+from html import unescape
+from urllib.parse import parse_qsl, urlsplit
+
+import cv2
+import numpy as np
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from fleetlens_backend import review
+from fleetlens_backend.accounts import list_accounts
+from fleetlens_backend.lots import list_lots
+from fleetlens_backend.machines import list_machines
+from fleetlens_backend.rules import list_rules
+from fleetlens_backend.store.database import Database
+from fleetlens_backend.technicians import list_technicians
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_dashboard import panels
+from fleetlens_dashboard.launch import SETTINGS_VARIABLE, DashboardSettings
+from fleetlens_dashboard.session import Viewer
+from fleetlens_dashboard.views import units
+from fleetlens_dashboard.views.review import Desk
+from fleetlens_dashboard.web.routes import qr_code
+from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, Ask
+from support.small_fleet import AWKWARD, SmallFleet
+
+TECHNICIAN = Viewer("north", is_operator=False, signed_in=True, technician="North route")
+PAGES = {
+    "fleet": ("2 of 3 machines", "No machines yet"),
+    "fleet?search=vm-3": ("VM-3", "No machine matches"),
+    "incidents": ("Turn 150° counter-clockwise", "Nothing to fix"),
+    "incidents?show=mine&technician=North+route": ("On the routes of North route", "Whose incidents?"),
+    "incidents?show=overdue&page=99": ("VM-2 · A2", "Nothing is overdue"),
+    "incidents?show=resolved": ("VM-1 · B1", "Nothing has been resolved yet"),
+    "incidents?show=record": ("Time to fix 30 min", "No coil has come back"),
+    "incidents?incident=5": (AWKWARD, "There is no such incident"),
+    "machine": ("Unknown", "No machines yet"),
+    "machine?machine=VM-1": ("Fine 1 At risk 2", "There is no such machine"),
+    "lines": ("First class 60% 6 fruit", "No mango lines yet"),
+    "lines?line=Line+1": (f"Lot L-1 · {AWKWARD}", "There is no such line"),
+    "units": ("<b>Turn</b>", "No units yet"),
+    "units?search=degraded": ("1 unit", "No unit matches"),
+    "units?show=models": ("Model versions", "No unit has named its model yet"),
+    "units?unit=vm-2": (f"Camera: {AWKWARD}", "There is no such unit"),
+    "review": ("Coils 2", "Nothing to review"),
+    "settings": ("No address", "No technicians yet"),
+    "settings?show=routes": ("South No technician 2", "No sites yet"),
+    "settings?show=rules": ("No rules yet", "No rules yet"),
+    "settings?show=import": ("What the file needs", "What the file needs"),
+    "settings?show=accounts": ("No accounts yet", "No accounts yet"),
+}
+
+
+@pytest.fixture
+def empty(tmp_path, monkeypatch):
+    database = Database.in_folder(tmp_path)
+    monkeypatch.setenv(
+        SETTINGS_VARIABLE, DashboardSettings(str(database.url)).environment()[SETTINGS_VARIABLE]
+    )
+    return database
+
+
+@pytest.fixture
+def small(empty):
+    return SmallFleet(empty).database
+
+
+def script(view):
+    import importlib
+
+    importlib.import_module(f"fleetlens_dashboard.views.{view}").show()
+
+
+def opened(address):
+    page = AppTest.from_function(script, args=(urlsplit(address).path,), default_timeout=60)
+    page.query_params.update(parse_qsl(urlsplit(address).query))
+    return checked(page)
+
+
+def checked(page):
+    page = page.run()
+    assert not page.exception
+    return page
+
+
+def html_of(page):
+    drawn = [json.loads(panel.proto.json)["html"] for panel in page.get("bidi_component")]
+    return "".join([*drawn, *(note.proto.body for note in page.get("html"))])
+
+
+def text_of(page):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", html_of(page))).split())
+
+
+def widget(widgets, label):
+    return next(one for one in widgets if one.label == label)
+
+
+def test_an_empty_fleet_explains_itself_on_every_page(empty):
+    for address, (_, words) in PAGES.items():
+        assert words in text_of(opened(address)), address
+
+
+def test_every_page_shows_peoples_text_as_text_and_every_table_downloads(small):
+    downloaded = set()
+    for address, (words, _) in PAGES.items():
+        page = opened(address)
+        assert words in text_of(page), address
+        assert '<img src="/x.png">' not in html_of(page)
+        assert not any(AWKWARD in element.value for element in page.markdown)
+        for name, query in re.findall(r'href="./tables/([\w-]+).csv\??([^"]*)"', html_of(page)):
+            ask = Ask(dict(parse_qsl(unescape(query))), time.time())
+            rows = list(csv.reader(io.StringIO((FOR_EVERYONE | FOR_OPERATORS)[name](ask))))
+            assert len(rows) > 1, name
+            assert not any(cell.startswith("=") for row in rows for cell in row)
+            downloaded.add(name)
+    assert len(downloaded) > 15
+
+
+def test_a_technician_is_added_tested_and_edited_without_the_address_showing(small, webhook):
+    page = opened("settings")
+    widget(page.text_input, "Name").set_value("South route")
+    page.text_area[0].set_value("not an address")
+    assert "address" in text_of(checked(widget(page.button, "Save").click())).rpartition("Latest alerts")[2]
+    page.text_area[0].set_value(f"{webhook.url}/secret-token")
+    page.multiselect[0].set_value(["South"])
+    assert "secret-token" not in html_of(checked(widget(page.button, "Save").click()))
+
+    page = opened("settings?edit=South+route")
+    widget(page.text_input, "Quiet hours").set_value("22:00-06:00")
+    checked(widget(page.button, "Save").click())
+    saved = list_technicians(small)[1]
+    assert (saved.routes, len(saved.channels), saved.quiet_hours) == (("South",), 1, "22:00-06:00")
+
+    page.session_state["panel-settings-technicians"] = {"tap": ["test", "South route"]}
+    assert "Sent a test to South route" in text_of(checked(page))
+    assert len(webhook.posts) == 1
+
+
+def test_an_import_changes_nothing_until_its_preview_is_accepted(small):
+    page = opened("settings?show=import")
+    checked(
+        page.file_uploader[0].set_value(("list.csv", b"Machine;Slot;Side\nVM-9;010;middle\n", "text/csv"))
+    )
+    assert "row 2" in text_of(page)
+    checked(page.file_uploader[0].set_value(("list.csv", b"Machine;Slot\nVM-9;010\n", "text/csv")))
+    assert "would add 1 machine" in text_of(page)
+    assert len(list_machines(small)) == 3
+    checked(widget(page.button, "Import").click())
+    assert len(list_machines(small)) == 4
+
+
+def test_routes_rules_and_accounts_are_saved_from_their_forms(small):
+    page = opened("settings?show=routes")
+    widget(page.selectbox, "Route").set_value("North")
+    page.multiselect[0].set_value(["Station"])
+    checked(widget(page.button, "Move them").click())
+    assert [machine.route for machine in list_machines(small)] == ["North", "South", "North"]
+
+    page = opened("settings?show=rules")
+    widget(page.selectbox, "Machine model").set_value("Snack")
+    checked(widget(page.button, "Set the rule").click())
+    assert [(rule.model, rule.risky) for rule in list_rules(small)] == [("Snack", ("Down",))]
+
+    page = opened("settings?show=accounts")
+    widget(page.text_input, "Name").set_value("north")
+    widget(page.text_input, "Password").set_value("correct horse")
+    checked(widget(page.button, "Add the account").click())
+    assert [(account.name, account.role) for account in list_accounts(small)] == [("north", "technician")]
+
+
+def test_a_technician_is_neither_offered_nor_allowed_an_operators_actions(small, monkeypatch):
+    monkeypatch.setattr(panels, "viewer_of", lambda _headers: TECHNICIAN)
+    page = opened("lines?line=Line+1")
+    assert not page.button
+    assert "Close this lot" not in text_of(page)
+    page.session_state["panel-line"] = {"tap": ["close_lot", "L-1"]}
+    assert "Only an operator can do that" in text_of(checked(page))
+    assert list_lots(small)[0].closed_at is None
+    for action, arguments in ((units.roll_back, ["spiral"]), (Desk("spiral").judge, ["1", "Up"])):
+        with pytest.raises(FleetlensError, match="Only an operator"):
+            action(TECHNICIAN, *arguments)
+
+
+def test_one_tap_reviews_a_picture_and_a_slip_can_be_changed(small):
+    desk, operator = Desk("spiral"), Viewer("office", is_operator=True, signed_in=True)
+    [sample] = [picture for picture in desk.load(0)["pictures"] if picture.sample]
+    desk.judge(operator, str(sample.id), "Up")
+    shown = desk.load(0)
+    assert (len(shown["pictures"]), shown["accuracy"][0].share) == (1, 0)
+    desk.judge(operator, str(shown["last"].id), "Down")
+    assert review.field_accuracy(small)[0].share == 1
+
+
+def test_a_label_holds_just_the_machines_name():
+    for name in ("010", "École VM-1"):
+        dark = np.array(list(qr_code(name).matrix_iter(scale=8)), np.uint8)
+        assert cv2.QRCodeDetector().detectAndDecode(255 - 255 * dark)[0] == name
