@@ -5,6 +5,7 @@ import secrets
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -45,7 +46,9 @@ class Finding(NamedTuple):
     detail: str
 
 
-def run_checks(settings: UnitSettings) -> Iterator[Finding]:
+def run_checks(settings: UnitSettings, file: Path) -> Iterator[Finding]:
+    if file.stat().st_mode & 0o077 and any(broker.password for broker in settings.addresses()):
+        yield Finding("FAIL", "file", f"other users can read its password; run: chmod 600 {file}")
     # Holding the outbox shows that the unit is not running, and so that its camera and account are free.
     with Outbox(settings.state_folder) as outbox:
         yield _disk(outbox)

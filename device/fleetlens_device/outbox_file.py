@@ -47,7 +47,8 @@ class OutboxFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damaged: Path | None = None  # where a damaged file was put; the owner clears this
-        emptied = path.exists() and not path.stat().st_size
+        self._recovering = path.with_name("recovering.db")
+        emptied = path.exists() and not path.stat().st_size and not self._recovering.exists()
         self.connection = _connect(path)
         self._attempt(self._replace if emptied else self._prepare)
 
@@ -94,22 +95,38 @@ class OutboxFile:
             raise FleetlensError(f"{self.path} was made by a newer Fleetlens; upgrade this one")
         if not version:
             self.connection.executescript(_SCHEMA)
+        if self._recovering.exists():
+            self._salvage()
 
     def _replace(self) -> None:
         """Set the file aside, and start another with what can still be read from it."""
+        log.error("%s is damaged; recovering what can be read", self.path)
         self.connection.close()
-        self.damaged = aside = self.path.with_name(f"damaged-{secrets.token_hex(4)}.db")
-        log.error("%s is damaged, and is set aside as %s", self.path, aside.name)
-        for ending in ("-wal", ""):
-            with contextlib.suppress(FileNotFoundError):
-                Path(f"{self.path}{ending}").rename(f"{aside}{ending}")
+        if self._recovering.exists():
+            self._shelve()
+        _move(self.path, self._recovering)
         self.connection = _connect(self.path)
         self._prepare()
-        with contextlib.closing(_connect(aside)) as old:
+
+    def _salvage(self) -> None:
+        """Safe to repeat, since the power may go again before it is done."""
+        with contextlib.closing(_connect(self._recovering)) as old:
             old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
             for query, target in _SALVAGE:
-                with self.connection:
+                # On a full disk the rest stays in the damaged file, which is kept.
+                with contextlib.suppress(sqlite3.OperationalError), self.connection:
                     self.connection.executemany(f"INSERT OR IGNORE INTO {target}", _readable(old, query))
+        self._shelve()
+
+    def _shelve(self) -> None:
+        self.damaged = self.path.with_name(f"damaged-{secrets.token_hex(4)}.db")
+        _move(self._recovering, self.damaged)
+
+
+def _move(database: Path, to: Path) -> None:
+    for ending in ("-wal", ""):
+        with contextlib.suppress(FileNotFoundError):
+            Path(f"{database}{ending}").rename(f"{to}{ending}")
 
 
 def _connect(path: Path) -> sqlite3.Connection:

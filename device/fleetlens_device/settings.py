@@ -20,6 +20,8 @@ Level = Annotated[float, Meta(ge=-1e6, le=1e7)]
 Pixels = Annotated[int, Meta(ge=64, le=8192)]
 Pin = Annotated[int, Meta(ge=4, le=27)]  # BCM numbers; 2 and 3 are the LCD's
 
+_EXAMPLES = {"lcd_address": ("0x27", "0x3F", "or another from 0x20 to 0x3F")}
+
 
 class UnitSettings(Enrolment, kw_only=True):
     """docs/units.md describes each key."""
@@ -118,7 +120,7 @@ def _convert(table: dict[str, Any]) -> UnitSettings:
         try:
             msgspec.convert(value, kinds[key], strict=False)
         except msgspec.ValidationError as error:
-            choices = get_args(kinds[key]) if get_origin(kinds[key]) is Literal else None
+            choices = get_args(kinds[key]) if get_origin(kinds[key]) is Literal else _EXAMPLES.get(key)
             reason = (
                 f"use one of {', '.join(map(str, choices))}" if choices else str(error).replace(" | null", "")
             )

@@ -42,7 +42,8 @@ PICTURE_SECONDS = 10.0  # that a finished recording waits for its pictures to go
 
 def bus_for(settings: UnitSettings) -> Bus | int | None:
     """The LCD's bus, the number of a real one, or None for a unit with no LCD."""
-    on_a_laptop = not Path(f"/dev/i2c-{settings.lcd_port}").exists() and sys.stdout.isatty()
+    on_trial = sys.stdout.isatty() or settings.recording
+    on_a_laptop = on_trial and not Path(f"/dev/i2c-{settings.lcd_port}").exists()
     if settings.lcd == "terminal" or (settings.lcd == "auto" and on_a_laptop):
         return TerminalLcd(settings.lcd_address or 0x27)
     return None if settings.lcd == "none" else settings.lcd_port
@@ -125,7 +126,7 @@ class _Run:
             try:
                 self._watch(stop, crew)
             finally:
-                self._work.finish()
+                self._work.finish(orderly=stop.is_set() or self._eye.ended)
             if self._eye.ended:
                 self._deliver(stop, crew)
             else:
@@ -134,6 +135,7 @@ class _Run:
     def _watch(self, stop: threading.Event, crew: Crew) -> None:
         work = self._work
         look_at = update_at = uptime()
+        self._alive()
         while not (stop.is_set() or self._eye.ended):
             if (now := uptime()) >= look_at:
                 look_at = max(look_at + work.period, now + work.period / 2)

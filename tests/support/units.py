@@ -1,9 +1,12 @@
 """A real unit on emulated hardware, and a stand-in for the backend that it talks to."""
 
+import functools
 import hashlib
+import re
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import msgspec
 
@@ -31,7 +34,8 @@ class StandIn:
         self.batches, self.heartbeats, self.farewells, self.pictures, self.fetches = [], [], [], [], []
         self.files = {}
         self.settings = self.model = self.lot = None
-        self.deaf = set()  # channels whose messages are dropped
+        self.deaf, self.ignored = set(), []  # channels that get no answer, and what came on them
+        self.loses = 0  # how many of the next batches go astray
         self.serves_up_to = None  # the last offset of a file that is answered
         self.reject = lambda reading: None  # gives a reason
         self.cannot_decode = lambda reading: False
@@ -86,13 +90,18 @@ class StandIn:
         while not self._stop.is_set():
             for message in self._link.poll(0.2):
                 unit, channel = split_topic(message.topic)
-                if channel not in self.deaf:
+                if channel in self.deaf:
+                    self.ignored.append(message.payload)
+                else:
                     answers[channel](unit, message.payload)
             while self._outgoing:
                 self._link.publish(*self._outgoing.pop(0))
 
     def _store(self, unit, payload):
         batch = msgspec.json.decode(payload, type=Batch)
+        if self.loses and batch.readings:
+            self.loses -= 1
+            return
         self.batches.append((batch, len(payload)))
         receipt = Receipt(run=batch.run, now=time.time())
         if any(map(self.cannot_decode, batch.readings)):
@@ -154,3 +163,73 @@ def running(worker):
         thread.join(60)
         if failures:
             raise failures[0]
+
+
+@functools.cache
+def coil(tip_degrees):
+    from fleetlens_models.painters.coils import paint_coil
+
+    return paint_coil(1, tip_degrees)
+
+
+class Rig:
+    """One unit, its emulated hardware, and a picture that a test may change. It may be run again."""
+
+    def __init__(self, folder, url, kind, *, picture=None, camera=None, coils=None, clock=None, **settings):
+        from fleetlens_device.emulated.buttons import EmulatedButtons
+        from fleetlens_device.emulated.camera import SceneCamera
+        from fleetlens_device.emulated.lcd import LcdBus
+        from fleetlens_device.settings import UnitSettings
+        from fleetlens_device.unit import Unit
+
+        place = {"mounted": {"machine": "VM-014"}, "line": {"line": "Line 1"}}.get(kind, {})
+        quick = {
+            "frames_per_second": 30,
+            "heartbeat_seconds": 0.1,
+            "still_seconds": 0.2,
+            "fault_seconds": 0.1,
+        }
+        recording = {"camera": str(camera)} if isinstance(camera, Path | str) else {}
+        chosen = {"unit": "u1", "sample_share": 0} | place | quick | recording | settings
+        self.settings = UnitSettings(kind=kind, brokers=[url], state=str(folder), **chosen)
+        self.picture = picture
+        self.camera = None if recording else camera or SceneCamera(lambda seconds: self.picture, fps=60)
+        self.bus, self.buttons = LcdBus(), EmulatedButtons()
+        self.unit = Unit(
+            self.settings, camera=self.camera, bus=self.bus, buttons=self.buttons, coils=coils, clock=clock
+        )
+
+    def run(self, stop):
+        self.unit.run(stop)
+
+    def shows(self, top=".*", bottom=".*"):
+        """Wait until the LCD's rows match these patterns."""
+        try:
+            eventually(lambda: all(map(re.fullmatch, (top, bottom), self.bus.rows)))
+        except AssertionError:
+            raise AssertionError(f"the LCD shows {self.bus.rows}, not {(top, bottom)}") from None
+
+    def press(self, button, top=".*", bottom=".*"):
+        self.buttons.press(button)
+        self.shows(top, bottom)
+
+    def let_frames_pass(self, count):
+        last = self.camera.frames_read + count
+        eventually(lambda: self.camera.frames_read >= last)
+
+
+def fill_the_disk(monkeypatch):
+    """Returns a switch. While it is set, SQLite can write to no outbox, and says that the disk is full."""
+    from fleetlens_device.outbox_file import OutboxFile
+
+    full, write = threading.Event(), OutboxFile.write
+
+    def cramped(self, *changes, **options):
+        self.connection.execute(f"PRAGMA max_page_count = {1 if full.is_set() else 2**30}")
+        too_much = (
+            [("INSERT INTO notes VALUES ('ballast', zeroblob(9999999))", [()])] if full.is_set() else []
+        )
+        write(self, *changes, *too_much, **options)
+
+    monkeypatch.setattr(OutboxFile, "write", cramped)
+    return full

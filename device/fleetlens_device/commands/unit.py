@@ -49,7 +49,7 @@ def check(file: Path, /) -> None:
     from fleetlens_device.checks import run_checks
 
     passed = True
-    for finding in run_checks(settings):
+    for finding in run_checks(settings, file):
         print(f"{finding.outcome:4}  {finding.part:11} {finding.detail}", flush=True)
         passed &= finding.outcome != "FAIL"
     if not passed:
@@ -79,10 +79,15 @@ def calibrate(file: Path, /, *, names: str | None = None, out: Path | None = Non
     calibrate_unit(settings, names, out or settings.state_folder / "calibration.jpg")
 
 
-def _prepare(level: int) -> None:
-    logging.basicConfig(level=level, format="%(message)s")
-    # A unit's arrays are small: pools of threads would only spin, and OpenCV's complaints repeat ours.
+def spare_threads() -> None:
+    """A unit's arrays are small, so pools of threads would only spin. Call it before NumPy loads."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+
+
+def _prepare(level: int) -> None:
+    logging.basicConfig(level=level, format="%(message)s")
+    spare_threads()
+    # OpenCV's complaints only repeat ours, once a second.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

@@ -17,7 +17,7 @@ LEAST_NOTICED = 0.03
 class Alignment:
     def __init__(self, calibration: Calibration) -> None:
         self.circles = [coil.circle for coil in calibration.coils]  # where the coils are now
-        self._calibration = calibration
+        self.calibration = calibration
         self._radius = statistics.median(circle.radius for circle in self.circles)
         self._shift = 0j
         self._reference = calibration.sketch()
@@ -36,7 +36,7 @@ class Alignment:
         height, width = picture.shape[:2]
         circles = [
             Circle(x + shift.real, y + shift.imag, radius)
-            for x, y, radius in (coil.circle for coil in self._calibration.coils)
+            for x, y, radius in (coil.circle for coil in self.calibration.coils)
         ]
         if not all(0 <= x <= width and 0 <= y <= height for x, y, _ in circles):
             return False

@@ -31,6 +31,9 @@ class _Tally(msgspec.Struct):
     counts: dict[str, int] = {}
 
 
+_Mark = tuple[str, float]  # a run, and the uptime of its last saved fruit; cleared by an orderly stop
+
+
 class Line(Work):
     """Readings name no lot. The server places each by its time, which an offline unit cannot get wrong."""
 
@@ -49,6 +52,10 @@ class Line(Work):
         self._started = self._seen_at = uptime()
         self._blind = False
         self._hurried_at = -math.inf
+        run, at = station.outbox.recall("counting", _Mark, ("", 0))
+        if run:
+            station.gaps.add_restart(run, at, self._started)
+            station.outbox.remember("counting", None)
 
     def look(self) -> None:
         eye = self._station.eye
@@ -108,10 +115,12 @@ class Line(Work):
         )
         return min([seen_until, *(sighting.reading.at for sighting in self._unsaved[:1])])
 
-    def finish(self) -> None:
+    def finish(self, *, orderly: bool) -> None:
         self._keep(self._counter.finish())
         self._end_blindness(uptime())
         self._save()
+        if orderly:
+            self._station.outbox.remember("counting", None)
 
     def _end_blindness(self, now: float) -> None:
         if self._blind and now > self._seen_at + BLIND_SECONDS:
@@ -145,8 +154,9 @@ class Line(Work):
                 return
             counts = Counter(self._tally.counts) + Counter(sighting.reading.label for sighting in sightings)
             tally = _Tally(self._tally.lot, dict(counts))
+            mark: _Mark = (self._station.outbox.run, sightings[-1].reading.at)
             try:
-                self._station.record(sightings, {"tally": tally})
+                self._station.record(sightings, {"tally": tally, "counting": mark})
                 self._tally = tally
             except DiskError:
                 first, last = sightings[0].reading.at, sightings[-1].reading.at

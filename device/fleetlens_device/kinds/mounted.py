@@ -53,15 +53,16 @@ class Mounted(Work):
         self._station = station
         self._given = coils
         self._aim = Aim()
-        self._calibration: Calibration | None = None
+        self._saved: Calibration | None = None
         self._alignment: Alignment | None = None
         self._coils: list[_Watched] = []
         self._lost_since = math.inf
-        self._started = uptime()
+        self._started = self._blind_at = uptime()
         self._uncalibrated = False
         if not coils:
             try:
-                self._adopt(Calibration.load(station.settings.state_folder))
+                self._saved = Calibration.load(station.settings.state_folder)
+                self._adopt(self._saved)
             except FleetlensError as error:
                 # A recording needs no installer: its coils are found and named as they come.
                 if station.eye.camera.source == "live":
@@ -71,6 +72,8 @@ class Mounted(Work):
     def look(self) -> None:
         eye = self._station.eye
         frame = eye.look()
+        if frame is None or eye.covered or self.fault:
+            self._blind_at = uptime()
         if frame is None or eye.covered:
             for coil in self._coils:
                 coil.watch.moved(uptime())
@@ -102,7 +105,7 @@ class Mounted(Work):
 
     def _adopt(self, calibration: Calibration) -> Alignment:
         settings = self._station.settings
-        self._calibration, self._alignment = calibration, Alignment(calibration)
+        self._alignment = Alignment(calibration)
         self._coils = [
             _Watched(coil, CoilWatch(uptime(), settings.still_seconds, settings.agreeing_frames))
             for coil in calibration.coils
@@ -116,24 +119,22 @@ class Mounted(Work):
             coils = name_coils(circles, suggested_names(circles))
         return Calibration.of(picture, coils, self._station.settings.rotate)
 
-    def _fits(self, picture: Picture) -> bool:
+    def _fits(self, calibration: Calibration, picture: Picture) -> bool:
         shape = ((picture.shape[1], picture.shape[0]), self._station.settings.rotate)
-        return self._calibration is not None and (self._calibration.size, self._calibration.rotate) == shape
+        return (calibration.size, calibration.rotate) == shape
 
     def _judge_still(self, frame: Frame) -> None:
         """Each picture of a folder is a still view of its own, so there is nothing to wait for."""
         picture = frame.picture
-        if self._calibration is None or not self._fits(picture):
-            self._adopt(self._calibrate_on(picture))
-        assert self._calibration
-        circles = [coil.circle for coil in self._calibration.coils]
+        saved = self._saved if self._saved and self._fits(self._saved, picture) else None
+        circles = self._adopt(saved or self._calibrate_on(picture)).circles
         answers = self.shelf.judge.classify_at(picture, circles)
         self._report(frame, list(zip(self._coils, circles, answers, strict=True)))
 
     def _watch(self, frame: Frame) -> None:
         picture, now = frame
         alignment = self._alignment or self._adopt(self._calibrate_on(picture))
-        if not self._fits(picture):
+        if not self._fits(alignment.calibration, picture):
             self.fault = RESIZED
             return
         circles = alignment.circles
@@ -148,10 +149,12 @@ class Mounted(Work):
                 if settled := coil.watch.see(now, answer, self._station.fleet.confirm_seconds):
                     news.append((coil, circle, settled))
             self._report(frame, news)
-        restless = [coil.code for coil in self._coils if now > coil.watch.settled_at + RESTLESS_SECONDS]
-        self.warnings = (
-            [f"Never still enough to judge: {' '.join(restless)}"] if restless and not self.fault else []
-        )
+        restless = [
+            coil.code
+            for coil in self._coils
+            if now > max(coil.watch.settled_at, self._blind_at) + RESTLESS_SECONDS
+        ]
+        self.warnings = [f"Never still enough to judge: {' '.join(restless)}"] if restless else []
 
     def _is_aligned(self, alignment: Alignment, frame: Frame) -> bool:
         aligned = alignment.follow(frame.picture, self.shelf.judge)
@@ -164,12 +167,11 @@ class Mounted(Work):
 
     def _report(self, frame: Frame, news: Sequence[tuple[_Watched, Circle, CoilAnswer]]) -> None:
         machine, model = self._station.settings.machine, self.shelf.judge.model.name
-        stills = self._station.eye.camera.source == "stills"
         sightings = [
             Sighting(
                 coil_reading(answer, frame.at, model, machine, coil.slot, coil.side),
                 crop_around(frame.picture, circle),
-                repeat=answer.label == coil.watch.label and not stills,
+                repeat=answer.label == coil.watch.label,
             )
             for coil, circle, answer in news
         ]

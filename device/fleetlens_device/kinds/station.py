@@ -131,5 +131,5 @@ class Work(ABC):
         """The uptime before which every reading is in the outbox."""
         return now
 
-    def finish(self) -> None:  # noqa: B027
+    def finish(self, *, orderly: bool) -> None:  # noqa: B027
         """Save what is left, as no more frames will come."""

@@ -9,7 +9,7 @@ from fleetlens_models.spiral.classifier import CoilAnswer
 HYSTERESIS_DEGREES = 8  # past a border, before the label changes
 AGREEMENT_DEGREES = 12
 RECHECK_SECONDS = 10.0  # in case a change was too faint to count as movement
-UNSURE_PATIENCE = 10  # times the still time: a customer's hand is not news
+PATIENCE = 10  # times the still time: longer than a vend, or than a customer's hand stays
 
 
 class CoilWatch:
@@ -24,26 +24,31 @@ class CoilWatch:
         self._agreed: list[CoilAnswer] = []
         self._look_at = now + still_seconds
         self._reported_at = -math.inf
-        self._unsure_since = math.inf
+        self._agreed_since = self._moving_since = self._unsure_since = math.inf
 
     def moved(self, now: float) -> None:
-        self._agreed, self._look_at = [], now + self._still_seconds
+        self._look_at, self._moving_since = now + self._still_seconds, min(self._moving_since, now)
+        if not self._is_shaken(now):
+            self._agreed = []
 
     def wants_look(self, now: float) -> bool:
-        return now >= self._look_at
+        return now >= self._look_at or self._is_shaken(now)
 
     def see(self, now: float, answer: CoilAnswer, confirm_seconds: float) -> CoilAnswer | None:
         """Take in one frame's answer, and return what to report, if anything. Then call `reported`."""
         answer = self._held_at_border(answer)
         if self._agreed and not _agree(self._agreed[0], answer):
             self._agreed = []
+        if not self._agreed:
+            self._agreed_since = now
         self._agreed.append(answer)
-        if len(self._agreed) < self._agreeing_frames:
+        tip_is_still = now >= min(self._look_at, self._agreed_since + self._still_seconds)
+        if len(self._agreed) < self._agreeing_frames or not tip_is_still:
             return None
-        self._agreed, self.settled_at = [], now
+        self._agreed, self.settled_at, self._moving_since = [], now, math.inf
         self._look_at = now + min(RECHECK_SECONDS, confirm_seconds)
         self._unsure_since = min(self._unsure_since, now) if answer.label == UNSURE else math.inf
-        patience_ends = self._unsure_since + UNSURE_PATIENCE * self._still_seconds
+        patience_ends = self._unsure_since + PATIENCE * self._still_seconds
         if answer.label == UNSURE and self.label not in (None, UNSURE) and now < patience_ends:
             self._look_at = min(self._look_at, patience_ends)
             return None
@@ -53,6 +58,10 @@ class CoilWatch:
         self.label, self._reported_at = answer.label, now
         if answer.label != UNSURE:
             self.placement = answer.label
+
+    def _is_shaken(self, now: float) -> bool:
+        """A compressor or a screen can keep the picture from ever resting. The tip's angle then decides."""
+        return now >= self._moving_since + PATIENCE * self._still_seconds
 
     def _held_at_border(self, answer: CoilAnswer) -> CoilAnswer:
         if (

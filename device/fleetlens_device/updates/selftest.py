@@ -1,33 +1,42 @@
-"""Trying a model on painted pictures before trusting it.
+"""Trying a model on pictures with known answers before trusting it.
 
 The bar is low on purpose. It stops a broken model, not one tuned to a customer's coils or cultivar.
+The pictures are our painters' work, kept as files because painting would cost a unit 20 MB.
 """
 
 import math
+from pathlib import Path
 
-from fleetlens_broker.vocabulary import GRADES, UNSURE, degrees_apart
+import numpy as np
+
+from fleetlens_broker.vocabulary import UNSURE, degrees_apart
 from fleetlens_models.mango.grader import MangoGrader
+from fleetlens_models.mango.views import view_of
+from fleetlens_models.pictures import Picture, read_picture
 from fleetlens_models.runtime import ModelError
 from fleetlens_models.spiral.classifier import CoilClassifier
 
-_TIPS = range(0, 720, 90)
-
 
 def try_classifier(classifier: CoilClassifier) -> None:
-    from fleetlens_models.painters.coils import paint_coil
-
-    right = 0
-    for seed, tip in enumerate(_TIPS):
-        answer = classifier.classify(paint_coil(seed, tip % 360))
-        right += answer.label != UNSURE and degrees_apart(answer.tip_degrees, tip) <= 45
-    if right < len(_TIPS) / 2:
-        raise ModelError(f"it failed the self-test, with {right} of {len(_TIPS)} painted coils right")
+    """The first coil's tip is at 12 o'clock, and each of the others is a quarter turn further on."""
+    answers = [classifier.classify(crop) for crop in _squares("coils.jpg")]
+    right = sum(
+        answer.label != UNSURE and degrees_apart(answer.tip_degrees, 90 * turns) <= 45
+        for turns, answer in enumerate(answers)
+    )
+    if right < len(answers) / 2:
+        raise ModelError(f"it failed the self-test, with {right} of {len(answers)} painted coils right")
 
 
 def try_grader(grader: MangoGrader) -> None:
-    from fleetlens_models.painters.fruit import paint_mango
-
-    answers = [grader.grade(paint_mango(seed, grade)) for seed, grade in enumerate(GRADES)]
+    """There is one fruit of each grade. One view of each keeps the model's working memory small."""
+    views = [view_of(photo, grader.find(photo)) for photo in _squares("mangoes.jpg")]
+    answers = [grader.answer(grader.opinions([view])[0]) for view in views]
     told_apart = {answer.label for answer in answers} - {UNSURE}
     if len(told_apart) < 2 or not all(math.isfinite(answer.confidence) for answer in answers):
         raise ModelError("it failed the self-test: it cannot tell five painted mangoes apart")
+
+
+def _squares(name: str) -> list[Picture]:
+    row = read_picture(Path(__file__).with_name(name))
+    return [square.copy() for square in np.hsplit(row, row.shape[1] // row.shape[0])]

@@ -16,6 +16,7 @@ class _Span(Struct):
     start: float  # uptime
     end: float
     reason: str
+    start_run: str | None = None  # where it began in an earlier run, whose uptime `start` then is
     dated: Gap | None = None  # fixed when first sent, so that a repeat is the same gap
 
 
@@ -32,7 +33,7 @@ class Gaps:
             # Past the limit the last gap widens: it may overstate the loss, but never hides it.
             if (
                 last
-                and (last.run, last.dated) == (self._outbox.run, None)
+                and (last.run, last.start_run, last.dated) == (self._outbox.run, None, None)
                 and (
                     len(self._spans) >= MOST_KEPT
                     or (last.reason == reason and start < last.end + JOIN_SECONDS)
@@ -43,14 +44,22 @@ class Gaps:
                 self._spans.append(_Span(self._outbox.run, start, end, reason))
             self._outbox.remember("gaps", self._spans)
 
+    def add_restart(self, run: str, start: float, end: float) -> None:
+        """Note a gap from an uptime of an earlier run, which ended without warning."""
+        with self._lock:
+            span = _Span(self._outbox.run, start, end, "The unit lost power or was restarted", run)
+            self._spans = [*self._spans[-2 * MOST_KEPT :], span]
+            self._outbox.remember("gaps", self._spans)
+
     def untold(self) -> list[Gap]:
         if not self._outbox.clock.sure:
             return []
         with self._lock:
             for span in self._spans:
-                start, end = (self._outbox.unix_time(span.run, at) for at in (span.start, span.end))
+                start = self._outbox.unix_time(span.start_run or span.run, span.start)
+                end = self._outbox.unix_time(span.run, span.end)
                 if not span.dated and start is not None and end is not None:
-                    span.dated = Gap(start, end, span.reason)
+                    span.dated = Gap(min(start, end), end, span.reason)
             self._spans = [span for span in self._spans if span.dated]
             return [span.dated for span in self._spans[:MOST_KEPT] if span.dated]
 

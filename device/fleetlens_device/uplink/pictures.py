@@ -50,7 +50,8 @@ class PictureSender:
 
     def add(self, reading: Reading, reason: PictureReason, sample: bool, jpeg: Callable[[], bytes]) -> None:
         """Queue the picture of a reading from `Outbox.add`, if there is room. Any thread may call."""
-        rank = _URGENT if reason in ("risk", "fixed") else _SAMPLE if sample else _UNSURE
+        # Samples rank alike whatever they show, or a spent budget would bias them.
+        rank = _SAMPLE if sample else _UNSURE if reason == "unsure" else _URGENT
         if not self._megabytes_a_day() or (free_bytes(self._outbox.folder) or 0) < SPARE_BYTES:
             return
         with self._lock:

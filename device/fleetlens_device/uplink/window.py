@@ -1,5 +1,6 @@
 """When a unit may send readings, and how many. No clock, disk or network is touched here."""
 
+import math
 import random
 from enum import Enum, auto
 
@@ -9,7 +10,9 @@ FIRST_SIZE = 50
 LARGEST_SIZE = 500
 SPREAD_SECONDS = 5.0  # a fleet that comes back together starts on its backlogs over this long
 LONGEST_WAIT = 30.0
-COURTESY = 4  # with a backlog, rest this many times as long as the last batch spent queueing
+BUSY_SECONDS = 0.2  # a batch that queued for longer shows that the backend or the link is busy
+CROWDED_SECONDS = 300.0  # after losing a message, a unit with a backlog rests between batches for this long
+COURTESY = 24  # each rest is this many times as long as the last batch queued
 
 
 class _State(Enum):
@@ -44,6 +47,7 @@ class Window:
         self._quickest = LONGEST_WAIT
         self._latest = 0.0  # how long the last answer took
         self._spread = 0.0
+        self._lost_at = -math.inf
 
     def connected(self, now: float, backlog: int) -> None:
         self._state, self.size, self.due = _State.CALLING, FIRST_SIZE, now
@@ -73,27 +77,40 @@ class Window:
     def probe_answered(self, now: float) -> None:
         if self._state is _State.CALLING:
             self._time_answer(now)
+            if self._probes.tries > 1:
+                self._lost_at = now
             spread = min(self._spread * self._probes.tries, LONGEST_WAIT)
             self._state, self.due = _State.READY, now + random.uniform(0, spread)
         elif self._state is _State.ASKING:
+            self._lost_at = now
             self._losses.tried(now)
             self._state, self.due = _State.READY, self._losses.due
-            self.size = max(self.size // 2, min(self.size, FIRST_SIZE))
+            if self._count >= FIRST_SIZE:
+                self.due += random.uniform(0, min(SPREAD_SECONDS * self._losses.tries, LONGEST_WAIT))
+            self._shrink()
 
     def confirmed(self, now: float) -> None:
         """The batch in flight has its receipt."""
         self._time_answer(now)
         self._losses.reset()
         self._state, self.due = _State.READY, now
-        if self._count >= self.size:
+        if self._count < self.size:
+            return  # no backlog, so the next reading goes at once
+        queued = self._latest - self._quickest
+        if queued < BUSY_SECONDS:
             self.size = min(2 * self.size, LARGEST_SIZE)
-            self.due += min(COURTESY * (self._latest - self._quickest), LONGEST_WAIT) * random.uniform(
-                0.5, 1.5
-            )
+        else:
+            self._shrink()
+            # A slow link delays too, but only a crowded broker drops, and only then does resting help.
+            if now < self._lost_at + CROWDED_SECONDS:
+                self.due += min(COURTESY * queued, LONGEST_WAIT) * random.uniform(0.5, 1.5)
 
     def undecodable(self, now: float) -> None:
         """The backend could not read the batch. Halving finds the reading to blame."""
         self._state, self.due, self.size = _State.READY, now, max(self._count // 2, 1)
+
+    def _shrink(self) -> None:
+        self.size = max(self.size // 2, min(self.size, FIRST_SIZE))
 
     def _time_answer(self, now: float) -> None:
         self._latest = min(now - self._sent_at, LONGEST_WAIT)
