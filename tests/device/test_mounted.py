@@ -1,4 +1,5 @@
 import functools
+import itertools
 import threading
 
 import cv2
@@ -131,9 +132,10 @@ def test_each_crop_in_a_folder_is_one_view_of_one_slot(rig_for, backend, tmp_pat
 
 
 def reports(*views):
-    """What a watch reports when each view, an angle or None for Unsure, is seen once a second."""
-    watch, reported = CoilWatch(-3, still_seconds=3, agreeing_frames=3), []
-    for now, tip in enumerate(views):
+    """What a watch reports when each view, an angle or None for Unsure, is seen as soon as it will look."""
+    watch, reported, seconds = CoilWatch(0, still_seconds=3, agreeing_frames=3), [], itertools.count()
+    for tip in views:
+        now = next(filter(watch.wants_look, seconds))
         answer = CoilAnswer("Unsure", 0, 0, "Hand") if tip is None else CoilAnswer(placement_at(tip), 1, tip)
         if settled := watch.see(now, answer, confirm_seconds=900):
             watch.reported(now, settled)
@@ -151,7 +153,7 @@ def test_frames_that_disagree_report_nothing():
 
 
 def test_a_hand_is_reported_only_if_it_stays():
-    assert reports(*[0] * 3, *[None] * 12, *[0] * 3) == ["Up"]
+    assert reports(*[0] * 3, *[None] * 6, *[0] * 3) == ["Up"]
     assert reports(*[0] * 3, *[None] * 40, *[0] * 3) == ["Up", "Unsure", "Up"]
 
 

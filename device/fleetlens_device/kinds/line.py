@@ -31,9 +31,6 @@ class _Tally(msgspec.Struct):
     counts: dict[str, int] = {}
 
 
-_Mark = tuple[str, float]  # a run, and the uptime of its last saved fruit; cleared by an orderly stop
-
-
 class Line(Work):
     """Readings name no lot. The server places each by its time, which an offline unit cannot get wrong."""
 
@@ -52,7 +49,7 @@ class Line(Work):
         self._started = self._seen_at = uptime()
         self._blind = False
         self._hurried_at = -math.inf
-        run, at = station.outbox.recall("counting", _Mark, ("", 0))
+        run, at = station.outbox.recall("counting", tuple[str, float], ("", 0.0))
         if run:
             station.gaps.add_restart(run, at, self._started)
             station.outbox.remember("counting", None)
@@ -154,7 +151,7 @@ class Line(Work):
                 return
             counts = Counter(self._tally.counts) + Counter(sighting.reading.label for sighting in sightings)
             tally = _Tally(self._tally.lot, dict(counts))
-            mark: _Mark = (self._station.outbox.run, sightings[-1].reading.at)
+            mark = (self._station.outbox.run, sightings[-1].reading.at)  # only an orderly stop clears it
             try:
                 self._station.record(sightings, {"tally": tally, "counting": mark})
                 self._tally = tally
