@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 STANDBY_SECONDS = 0.5  # between tries for the lease
 RENEW_SECONDS = 1.0
+CHECKPOINT_EVERY = 1.0
 PRUNE_EVERY = 3600.0
 JOIN_SECONDS = 20.0
 
@@ -83,6 +84,8 @@ class Backend:
                 connection.execute(server.update().values(holder=lease.holder, connected_at=None))
             alerter = Alerter(self._database, self._alerting)
             crew.start("alerts", alerter.run, alerter.wake)
+            if self._database.is_sqlite:
+                crew.start("checkpoints", self._checkpoint)
             if self._keep_days:
                 crew.start("retention", self._prune)
             link = stack.enter_context(Link(self._brokers, SUBSCRIPTIONS, keepalive=10, longest_retry=2))
@@ -100,6 +103,11 @@ class Backend:
                         on_ready()
             if not crew.halt.is_set():
                 loop.sign_off()
+
+    def _checkpoint(self, halt: threading.Event) -> None:
+        while not halt.wait(CHECKPOINT_EVERY):
+            with suppress(DatabaseUnavailable):  # ingest reports it
+                self._database.checkpoint()
 
     def _prune(self, halt: threading.Event) -> None:
         assert self._keep_days

@@ -17,7 +17,7 @@ STATE_COLUMNS = "id label tip_degrees confidence seen_at run_id seq risky risky_
 _ENDING = "state resolved_at resolved_by resolution resolved_run_id resolved_seq"
 _STATES = Rows(coils, STATE_COLUMNS)
 _ENDED = Rows(incidents, f"coil_id {_ENDING}")
-_BEGUN = Rows(incidents, f"coil_id label tip_degrees opened_at raised_at opened_run_id opened_seq {_ENDING}")
+_BEGUN = Rows(incidents, f"raised_at coil_id label tip_degrees opened_at opened_run_id opened_seq {_ENDING}")
 _STILL_OPEN = ("open", NULL, NULL, NULL, NULL, NULL)
 
 
@@ -41,8 +41,7 @@ class CoilChanges:
     coil risky, so nothing opens again until a good reading has been seen.
     """
 
-    def __init__(self, now: float) -> None:
-        self._now = now
+    def __init__(self) -> None:
         self._changed: set[Coil] = set()
         self._states: list[tuple[Any, ...]] = []
         self._begun: list[tuple[Any, ...]] = []
@@ -70,7 +69,7 @@ class CoilChanges:
         coil.risky, coil.risky_run_id = risky, run.id if risky else None
         if risky:
             self._begun_at[coil] = len(self._begun)
-            beginning = (coil.id, coil.label, coil.tip_degrees, at, self._now, run.id, coil.seq)
+            beginning = (coil.id, coil.label, coil.tip_degrees, at, run.id, coil.seq)
             self._begun.append(beginning + _STILL_OPEN)
             return
         ending = ("resolved", at, run.unit, FIXED, run.id, coil.seq)
@@ -87,10 +86,10 @@ class CoilChanges:
             for c in sorted(self._changed, key=attrgetter("id"))  # neighbours share a page
         ]  # fmt: skip
 
-    def save(self, connection: Connection) -> None:
+    def save(self, connection: Connection, now: float) -> None:
         _STATES.update(connection, self._states)
         _ENDED.update(connection, self._ended, where=IS_UNRESOLVED)
-        _BEGUN.insert(connection, self._begun)
+        _BEGUN.insert(connection, [(now, *incident) for incident in self._begun])
 
 
 def _counts_without_time(coil: Coil, reading: SpiralReading, risky: bool, run: Run) -> bool:

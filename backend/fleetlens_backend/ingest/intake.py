@@ -40,16 +40,16 @@ class Taken(NamedTuple):
 
 @dataclass
 class Draft:
-    """A group of messages on its way to a commit."""
+    """A group of messages on its way to a commit. The caches already hold what is in its journal."""
 
-    parcels: list[Parcel]
-    misnamed: list[Parcel]
+    mail: Mail
+    revision: int
+    journal: Journal = field(default_factory=Journal)
+    parcels: list[Parcel] = field(default_factory=list)
+    strangers: list[Parcel] = field(default_factory=list)  # those that need something looked up
     counts: Counter[str] = field(default_factory=Counter)
-    # Set once the parcels have been worked into the caches, which then run ahead of the database.
-    journal: Journal | None = None
     run_changes: RunChanges | None = None
     flaws: dict[int, list[Rejection]] = field(default_factory=dict)
-    revision: int = -1
 
 
 class OutOfDate(Exception):  # noqa: N818
@@ -79,13 +79,25 @@ class Intake:
 
     def take(self, mail: Mail) -> Taken:
         """Store each unit's `readings` messages. After a failure, which confirms nothing, it can go on."""
-        return self.finish(self._open(mail))
+        return self.finish(self.draft(mail, from_memory=False))
 
-    def draft(self, mail: Mail) -> Draft:
-        """Go as far as memory allows. A draft with a journal is ready to `write`; others need `finish`."""
-        draft = self._open(mail)
-        if self._places and self._runs.knows(draft.parcels) and self._places.knows(draft.parcels):
-            self._work_in(draft, self._places.rules, None)
+    def draft(self, mail: Mail, *, from_memory: bool = True) -> Draft:
+        """Go as far as memory allows. A draft with no strangers is ready to `write`; others need `finish`."""
+        self._allowances.undo()
+        draft, places = Draft(mail, self._revision), self._places if from_memory else None
+        # One unit at a time, so that its readings are done with while the processor's cache holds them.
+        for unit, payloads in mail.items():
+            if unit not in self._runs.unit_ids and not is_unit_name(unit):
+                draft.parcels.append(Parcel(unit, None, [], error=_BAD_NAME))
+                continue
+            parcels = parcels_of(unit, payloads, self._allowances, self._limits)
+            draft.parcels += parcels
+            if places and self._runs.knows(parcels) and places.knows(parcels):
+                self._work_in(draft, parcels, places.rules, None)
+            else:
+                draft.strangers += parcels
+        if from_memory and not draft.strangers:
+            self._seal(draft)
             self._allowances.keep()
         return draft
 
@@ -98,17 +110,26 @@ class Intake:
         return self._answer(draft)
 
     def finish(self, draft: Draft) -> Taken:
-        """Look up what is not in memory, and commit. No `write` may be under way."""
-        if draft.parcels or self._allowances.exceeded.keys() - self._recently_warned():
-            try:
+        """Look up the strangers, and commit. No `write` may be under way."""
+        try:
+            unwarned = self._allowances.exceeded.keys() - self._recently_warned()
+            if draft.strangers or draft.journal.rows or unwarned:
                 with self._database.write() as connection:
-                    self._work_in(draft, self._look_up(connection, draft.parcels), connection)
+                    self._work_in(draft, draft.strangers, self._look_up(connection, draft), connection)
+                    self._seal(draft)
                     self._save(connection, draft)
-            except BaseException:
-                self.forget()  # the caches ran ahead, and a failed commit may yet have landed
-                raise
-        draft.counts["limited"] = len(self._allowances.exceeded)
+            else:
+                self._seal(draft)
+        except OutOfDate:
+            self.forget()
+            return self.take(draft.mail)
+        except BaseException:
+            self.forget()  # the caches ran ahead, and a failed commit may yet have landed
+            raise
         self._allowances.keep()
+        self._runs.trim()
+        if self._places:
+            self._places.trim()
         return self._answer(draft)
 
     def forget(self) -> None:
@@ -116,54 +137,48 @@ class Intake:
         self._places: PlaceBook | None = None
         self._revision = -1
 
-    def _open(self, mail: Mail) -> Draft:
-        self._allowances.undo()
-        draft = Draft([], [])
-        for unit, payloads in mail.items():
-            if unit in self._runs.unit_ids or is_unit_name(unit):
-                draft.parcels += parcels_of(unit, payloads, self._allowances, self._limits)
-            else:
-                draft.misnamed.append(Parcel(unit, None, [], error=_BAD_NAME))
-        draft.counts["undecodable"] = len(draft.misnamed)
-        return draft
-
     def _current_revision(self, connection: Connection) -> int:
         revision, holder = connection.exec_driver_sql("SELECT revision, holder FROM server").one()
         if self._holder and holder != self._holder:
             raise LeaseLost("another backend has taken over")
         return int(revision)
 
-    def _look_up(self, connection: Connection, parcels: list[Parcel]) -> Rules:
+    def _look_up(self, connection: Connection, draft: Draft) -> Rules:
         revision = self._current_revision(connection)
         if self._places is None or revision != self._revision:
+            if draft.journal.rows:
+                raise OutOfDate
             self._places, self._revision = PlaceBook(connection, self._allowances, self._limits), revision
-        if self._places.locate(connection, parcels):
+        if self._places.locate(connection, draft.strangers):
             announce_change(connection)
             self._revision += 1
-        self._runs.load(connection, parcels)
+        self._runs.load(connection, draft.strangers)
         return self._places.rules
 
-    def _work_in(self, draft: Draft, rules: Rules, connection: Connection | None) -> None:
-        runs, clock = self._runs, self._clock
-        journal, confirmed = Journal(rules, clock()), 0
-        for parcel in draft.parcels:
+    def _work_in(
+        self, draft: Draft, parcels: list[Parcel], rules: Rules, connection: Connection | None
+    ) -> None:
+        for parcel in parcels:
             if not (size := len(parcel.readings)):
                 continue
-            if run := runs.runs.get((parcel.unit, parcel.run)):
-                runs.claim(connection, run, parcel)
-                journal.record(parcel, run, clock())
-                confirmed += size if parcel.stored else 0
+            if run := self._runs.runs.get((parcel.unit, parcel.run)):
+                self._runs.claim(connection, run, parcel)
+                draft.journal.record(parcel, run, rules, self._clock())
+                if parcel.stored and size > len(parcel.readings):
+                    draft.counts["repeated"] += size - len(parcel.readings)
             else:
                 parcel.held_back = True
             parcel.readings = parcel.places = []
-        journal.seal()
-        draft.journal, draft.run_changes, draft.revision = journal, runs.seal(clock()), self._revision
-        draft.counts.update(stored=len(journal.rows), repeated=confirmed - len(journal.rows))
+
+    def _seal(self, draft: Draft) -> None:
+        draft.journal.seal()
+        draft.run_changes = self._runs.seal(self._clock())
+        draft.counts["stored"] = len(draft.journal.rows)
         self._list_flaws(draft)
 
     def _save(self, connection: Connection, draft: Draft) -> None:
-        assert draft.journal and draft.run_changes
-        draft.journal.save(connection)
+        assert draft.run_changes
+        draft.journal.save(connection, self._clock())
         draft.run_changes.save(connection)
         note_rejections(connection, draft.flaws, self._clock())
 
@@ -174,10 +189,10 @@ class Intake:
                 p.unit,
                 _encode(Receipt(run=p.run, now=now, stored=p.stored, rejected=p.rejected, error=p.error)),
             )
-            for p in draft.parcels + draft.misnamed
+            for p in draft.parcels
             if p.stored or p.rejected or not p.held_back
         ]
-        return Taken(receipts, bool(draft.journal and draft.journal.raised), draft.counts)
+        return Taken(receipts, draft.journal.raised, draft.counts)
 
     def _list_flaws(self, draft: Draft) -> None:
         flaws: dict[str, list[Rejection]] = {}

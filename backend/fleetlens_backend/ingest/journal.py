@@ -27,11 +27,9 @@ _TROUBLES = Rows(troubles, "kind unit_id detail raised_at")
 
 
 class Journal:
-    def __init__(self, rules: Rules, now: float) -> None:
+    def __init__(self) -> None:
         self.rows: list[tuple[Any, ...]] = []
-        self._now = now
-        self._risky_anywhere = rules.risky_for(None, None)
-        self._coils = CoilChanges(now)
+        self._coils = CoilChanges()
         self._fruit = FruitCounts()
         self._answers: dict[tuple[Any, float], dict[str, int]] = defaultdict(lambda: defaultdict(int))
         self._risky_scans: dict[int, list[SpiralReading]] = {}
@@ -41,7 +39,7 @@ class Journal:
         """Whether there is news for technicians."""
         return self._coils.raised or bool(self._risky_scans)
 
-    def record(self, parcel: Parcel, run: Run, now: float) -> None:
+    def record(self, parcel: Parcel, run: Run, rules: Rules, now: float) -> None:
         """Take in a parcel whose readings are all new. This loop is most of the backend's work."""
         rows, run_id, count, observe = self.rows, run.id, self._fruit.count, self._coils.observe
         model: str | None = None
@@ -63,7 +61,7 @@ class Journal:
                 line_id = lot = NULL
                 if place is NO_COIL:
                     coil_id, side = NULL, r.side
-                    if label in self._risky_anywhere:
+                    if label in rules.risky_for(None, None):
                         self._risky_scans.setdefault(run.unit_id, []).append(r)
                 else:
                     coil_id, side = place.id, NULL
@@ -79,12 +77,12 @@ class Journal:
         """Call it after the last `record`. Saving then touches no cache, so another thread may do it."""
         self._coils.seal()
 
-    def save(self, connection: Connection) -> None:
+    def save(self, connection: Connection, now: float) -> None:
         before = _last_id(connection) if self._fruit.rows else 0
         _READINGS.insert(connection, self.rows)
         if self._fruit.rows:
             self._fruit.save(connection, before + 1, _last_id(connection))
-        self._coils.save(connection)
+        self._coils.save(connection, now)
         answers = [
             (model, int(day // _DAY), label, count)
             for (model, day), counts in self._answers.items()
@@ -94,10 +92,7 @@ class Journal:
         _MODEL_TALLIES.add(connection, answers)
         _TROUBLES.insert(
             connection,
-            [
-                ("scan", unit_id, _scan_words(scans), self._now)
-                for unit_id, scans in self._risky_scans.items()
-            ],
+            [("scan", unit_id, _scan_words(scans), now) for unit_id, scans in self._risky_scans.items()],
         )
 
 

@@ -49,7 +49,7 @@ class Pipeline:
             raise
         if not self.drain():
             self._take(mail, started)
-        elif draft.journal is None:
+        elif draft.strangers:
             self._answer(self._intake.finish(draft), time.monotonic() - started)
         else:
             self._flight = _Flight(mail, started, self._writer.submit(self._intake.write, draft))

@@ -23,6 +23,7 @@ NO_COIL = object()  # the place of a scan that names no machine
 
 CoilKey = tuple[str, str, str]  # machine, slot, side
 
+_SCANS: dict[Any, Any] = {(None, None, "left"): NO_COIL, (None, None, "right"): NO_COIL}
 _LINES = Rows(lines, "name")
 _LOTS = Rows(lots, "line_id")
 _MACHINES = Rows(machines, "name")
@@ -34,21 +35,24 @@ class PlaceBook:
 
     def __init__(self, connection: Connection, allowances: Allowances, limits: Limits) -> None:
         self.rules = Rules.load(connection)
-        self._known: dict[Any, Any] = {}  # a coil by its key, and a line by its name
+        self._known: dict[Any, Any] = _SCANS.copy()  # a coil by its key, and a line by its name
         self._allowances, self._limits = allowances, limits
 
     def knows(self, parcels: Sequence[Parcel]) -> bool:
         """Give each parcel its places if all are in memory."""
         return all(map(self._look_up, parcels))
 
+    def trim(self) -> None:
+        """Drop the longest held. Call it only when every change to a coil has been committed."""
+        if len(self._known) > MOST_CACHED:
+            kept = islice(self._known.items(), len(self._known) - MOST_CACHED * 3 // 4, None)
+            self._known = _SCANS | dict(kept)
+
     def locate(self, connection: Connection, parcels: Sequence[Parcel]) -> bool:
         """Give each parcel its places, dropping readings that a limit denies one.
 
         Returns whether it made a coil that some unit's settings must list.
         """
-        if len(self._known) > MOST_CACHED:
-            self._known = dict(islice(self._known.items(), len(self._known) - MOST_CACHED * 3 // 4, None))
-        self._known[None, None, "left"] = self._known[None, None, "right"] = NO_COIL
         strangers = [parcel for parcel in parcels if not self._look_up(parcel)]
         if not strangers:
             return False
@@ -117,5 +121,7 @@ class PlaceBook:
             coil = Coil(risky_for(model, slot), *state)
             if coil.label is None:
                 coil.seen_at = -1.0
+            else:
+                coil.label = intern(coil.label)
             self._known[machine, intern(slot), intern(side)] = coil
         return is_news

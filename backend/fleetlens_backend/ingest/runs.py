@@ -65,10 +65,13 @@ class RunBook:
                 return False
         return True
 
-    def load(self, connection: Connection, parcels: Sequence[Parcel]) -> None:
-        """Find or create the unit and run of each parcel, as far as the limits allow."""
+    def trim(self) -> None:
+        """Call it only when all that was claimed has been committed."""
         if len(self.runs) + len(self.unit_ids) > 2 * MOST_CACHED:
             self.runs, self.unit_ids = {}, {}
+
+    def load(self, connection: Connection, parcels: Sequence[Parcel]) -> None:
+        """Find or create the unit and run of each parcel, as far as the limits allow."""
         strangers = [parcel for parcel in parcels if (parcel.unit, parcel.run) not in self.runs]
         spend, limits = self._allowances.spend, self._limits
         names = [(parcel.unit,) for parcel in strangers if parcel.unit not in self.unit_ids]

@@ -17,7 +17,7 @@ Row = Sequence[Any]
 # Both databases store it as NULL, and Python's SQLite driver binds it many times faster than None.
 NULL: Any = math.nan
 
-_SQLITE_ROWS = (1024, 128, 16, 4, 1)  # in a statement; few sizes, so that all stay in the driver's cache
+_SQLITE_ROWS = (512, 64, 8, 1)  # in a statement; few sizes, so that all stay in the driver's cache
 _json = msgspec.json.Encoder()
 
 

@@ -16,6 +16,7 @@ from fleetlens_backend.store.tables.readings import server
 from fleetlens_broker.errors import FleetlensError
 
 SQLITE_FILE = "fleetlens.db"
+LONG_JOURNAL_PAGES = 8192
 
 _DENIED = "42501"  # PostgreSQL's code for a missing privilege
 _ADVICE = {
@@ -105,6 +106,19 @@ class Database:
                 advice = "check that the server runs, and the host, name and account in --database"
             message = f"cannot use the database {self} ({reason})"
             raise DatabaseUnavailable(f"{message}: {advice}" if advice else message) from error
+
+    def checkpoint(self) -> None:
+        """Copy SQLite's journal into its file, which would otherwise hold up a commit now and then."""
+        with self.explained(), self.engine.connect() as connection:
+
+            def copy() -> int:
+                return int(connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()[1])
+
+            if copy() > LONG_JOURNAL_PAGES:
+                copy()
+                # The journal starts over only once all of it is copied, so writers wait for the last bit.
+                with self._turn():
+                    copy()
 
     def lock_file(self, purpose: str) -> FileLock:
         """A lock beside a SQLite database, which the system frees when its process dies."""

@@ -1,6 +1,8 @@
 """Finding things by name. A unit, machine, coil or line that nobody has heard of is created, not dropped."""
 
-from sqlalchemy import Connection, Table, select
+from functools import cache
+
+from sqlalchemy import Connection, Executable, Table, bindparam, select
 
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import machines
@@ -23,5 +25,13 @@ def run_id_of(connection: Connection, unit: str, run: str) -> int:
 
 
 def _find_or_create(connection: Connection, table: Table, **key: object) -> int:
-    found: int | None = connection.scalar(select(table.c.id).filter_by(**key))
-    return found or connection.execute(table.insert().values(key).returning(table.c.id)).scalar_one()
+    find, create = _statements(table, tuple(key))
+    found: int | None = connection.scalar(find, key)
+    return found or connection.execute(create, key).scalar_one()
+
+
+@cache
+def _statements(table: Table, key: tuple[str, ...]) -> tuple[Executable, Executable]:
+    """Building one takes longer than running it, which tells when a whole fleet first connects."""
+    matches = (table.c[name] == bindparam(name) for name in key)
+    return select(table.c.id).where(*matches), table.insert().returning(table.c.id)
