@@ -39,16 +39,14 @@ def main() -> None:
 
 def _show_page() -> None:
     viewer = current_viewer("page")
-    pages = {
-        path: st.Page(
-            show, title=title, icon=f":material/{icon}:", url_path=path or "fleet", default=not path
-        )
+    pages = [
+        st.Page(show, title=title, icon=f":material/{icon}:", url_path=path or "fleet", default=not path)
         for show, title, icon, path in PAGES
         if viewer.is_operator or path not in OPERATORS_ONLY
-    }
-    page = st.navigation(list(pages.values()))
+    ]
+    page = st.navigation(pages)
     st.set_page_config(f"{page.title} · Fleetlens")
-    st.session_state.update(pages=pages, page_path=page.url_path)
+    st.session_state["page_path"] = page.url_path
     if viewer.signed_in:
         with st.sidebar:
             still("account")

@@ -46,7 +46,7 @@ def toolbar() -> DeltaGenerator:
 
 
 def search_box() -> str:
-    return st.text_input(
+    typed: str = st.text_input(
         "Search",
         **_in_address("search", asked("search")),
         live=True,
@@ -56,6 +56,7 @@ def search_box() -> str:
         label_visibility="collapsed",
         width=220,
     )
+    return typed
 
 
 def pick(label: str, options: list[str], placeholder: str) -> str | None:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cache, partial
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 import streamlit as st
 
@@ -43,13 +42,16 @@ def live(
 ) -> None:
     """Draw a template with what `load(now)` returns, again and again, leaving the rest of the page alone."""
 
+    # Taken now, because a refresh that was already on its way still carries the address from before a filter.
+    parameters = st.query_params.to_dict()
+
     @st.fragment(run_every=every)
     def refresh() -> None:
         try:
             viewer = current_viewer(template)
             _answer_tap(template, viewer, actions or {})
             now = time.time()
-            html = render(template, **_surroundings(viewer, now) | dict(load(now)))
+            html = render(template, **_surroundings(viewer, now, parameters) | dict(load(now)))
         except FleetlensError as error:  # the database is away; the next refresh tries again
             html = "" if template != "status" and every else render("note", text=sentence(error), tone="bad")
         _mount(template, html=html + _toast_for(template), watchdog=template == "status")
@@ -109,8 +111,7 @@ def sentence(error: Exception) -> str:
     return f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
 
-def _surroundings(viewer: Viewer, now: float) -> dict[str, object]:
-    parameters = st.query_params.to_dict()
+def _surroundings(viewer: Viewer, now: float, parameters: dict[str, str]) -> dict[str, object]:
     return {
         "viewer": viewer,
         "now": now,
@@ -124,10 +125,6 @@ def _surroundings(viewer: Viewer, now: float) -> dict[str, object]:
 
 def _answer_tap(panel: str, viewer: Viewer, actions: Mapping[str, Action]) -> None:
     match st.session_state.get(_key(panel), {}).get("tap"):
-        case ["go", str(address)]:
-            target = urlsplit(address)
-            if page := st.session_state["pages"].get(target.path.removeprefix("./")):
-                st.switch_page(page, query_params=parse_qsl(target.query))
         case [str(action), *arguments] if action in actions:
             try:
                 _say(actions[action](viewer, *arguments), "good", panel)

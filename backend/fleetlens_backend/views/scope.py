@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, func, literal, or_, select, true
+from sqlalchemy import ColumnElement, and_, false, func, literal, or_, select, true
 
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.fleet import lines, machines
@@ -35,8 +35,10 @@ class Scope:
 
     def holds_line(self) -> ColumnElement[bool]:
         """The condition on `lines`, none of which is on a route."""
+        if self.routes is not None:
+            return false()
         at_site = true() if self.site is None else lines.c.site == self.site
-        return and_(mentioned(self.search, lines.c.name, lines.c.site), at_site, self.routes is None)
+        return and_(mentioned(self.search, lines.c.name, lines.c.site), at_site)
 
     def holds_id(self, machine_id: ColumnElement[int]) -> ColumnElement[bool]:
         """The same for a table that refers to machines, so that each is judged once."""

@@ -1,5 +1,5 @@
 // Shows HTML that the server rendered. A refresh changes only what differs, so scrolling, focus and
-// open menus stay as they are, and taps on links and buttons go back to Python without a page load.
+// open menus stay as they are, taps on buttons go back to Python, and links need no page load.
 
 const STALE_AFTER_MS = 10000
 
@@ -68,7 +68,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
       if (link.pathname !== location.pathname || link.closest("td, li, .pager")) {
         root.closest('[data-testid="stMain"]')?.scrollTo(0, 0)
       }
-      setTriggerValue("tap", ["go", link.getAttribute("href")])
+      // As the Back button does it. st.switch_page would leave two entries in the history.
+      if (link.href !== location.href) history.pushState({}, "", link.href)
+      window.dispatchEvent(new PopStateEvent("popstate"))
     }
   }
 }

@@ -74,7 +74,8 @@ class SignInRequired:
         if scope["type"] == "http" and path in ("/sign-in", "/sign-out"):
             answer = self.desk.sign_in if path == "/sign-in" else self.desk.sign_out
             return await (await answer(Request(scope, receive)))(scope, receive, send)
-        if path in OPEN_PATHS or await run_in_threadpool(accounts.signed_in_as, self.database, token):
+        account = await run_in_threadpool(accounts.signed_in_as, self.database, token)
+        if account or path in OPEN_PATHS:
             # A copy, because Streamlit's own session middleware writes to the same key as ours.
             inner = dict(scope)
             MutableHeaders(scope=inner)[TOKEN_HEADER] = token
