@@ -99,7 +99,7 @@ def _corners(rng: Generator, helix: Helix, kind: Kind) -> Floats:
     lean = rng.normal(0, 0.05 if kind == "box" else 0.13)
     corners = corners @ [[np.cos(lean), np.sin(lean)], [-np.sin(lean), np.cos(lean)]]
     shift = rng.uniform(-1, 1) * (0.15 + 0.4 * abs(width - 2))
-    foot = rng.uniform(0.65, 1.2) if kind == "bag" else rng.uniform(0.8, 1.12)
+    foot = rng.uniform(0.85, 1.4) if kind == "bag" else rng.uniform(0.8, 1.12)
     x, y, radius = helix.circle
     return _recede(helix, (corners + np.array([shift, foot])) * radius + (x, y), 0.7)
 

@@ -39,7 +39,10 @@ def paint_scenes(seeds: range, stock: Stock) -> Scenes:
     scenes = Scenes(np.empty((count, SIDE, SIDE, 4), np.uint8), np.empty(count, "f"), np.empty(count, "q"))
     for index, seed in enumerate(with_progress(seeds, "Painting coils")):
         rng = np.random.default_rng(seed)
-        tip, verdict = rng.uniform(0, 360), int(rng.choice(len(VERDICTS), p=_SHARES))
+        # Low tips lie among the packet's folds and are the hardest. Lessons turn every scene at random,
+        # so painting more of them favours no answer.
+        tip = rng.uniform(0, 360) if rng.random() < 0.65 else rng.uniform(105, 255)
+        verdict = int(rng.choice(len(VERDICTS), p=_SHARES))
         canvas = _paint(rng, stock, tip, VERDICTS[verdict])
         scenes.pictures[index, ..., :3] = camera.photograph(canvas, rng, softest=1.4)
         scenes.pictures[index, ..., 3] = canvas.front_turn * 255
