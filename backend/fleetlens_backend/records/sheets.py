@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 
 from fleetlens_backend.records.csv_text import unguarded
 from fleetlens_backend.records.workbooks import MAX_CELLS, Grid, is_workbook, read_workbook
@@ -105,9 +106,9 @@ def _split(content: bytes, known: dict[str, str], key: str) -> Grid:
 
 
 def _decode(content: bytes) -> str:
-    with suppress(UnicodeDecodeError):  # a guess could take our own exports, with odd names, for Windows-1252
-        return content.decode("utf-8-sig")
-    if match := charset_normalizer.from_bytes(content, cp_isolation=["utf_16", "cp1252"]).best():
+    # Lists of names look like noise to the library, so none is ruled out for that, and valid UTF-8 wins.
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    if match := max(matches, key=lambda match: match.encoding == "utf_8", default=None):
         return str(match)
     raise FleetlensError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8 or .xlsx")
 

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import math
 import os
 import re
 from collections import Counter, defaultdict
@@ -176,7 +177,9 @@ def _read_sheet(sheet: Path) -> list[Example]:
 
 def _rows_of(sheet: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The filled rows under the header, with their line numbers, whatever title or separator the file has."""
-    text = charset_normalizer.from_path(sheet, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    text = charset_normalizer.from_path(
+        sheet, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf
+    ).best()
     lines = str(text or "").splitlines()
     for start, line in enumerate(lines):
         for separator in ",;\t|":
