@@ -62,5 +62,6 @@ _templates.filters.update(
     number=wording.number,
     counted=wording.counted,
     percent=wording.percent,
+    rate=wording.rate,
     turn=wording.turn_words,
 )

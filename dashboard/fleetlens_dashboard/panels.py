@@ -4,6 +4,7 @@ A whole panel is one Streamlit element, so a refresh costs one message however m
 """
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,7 +50,7 @@ def live(
     def refresh() -> None:
         try:
             viewer = current_viewer(template)
-            _answer_tap(template, viewer, actions or {})
+            _answer_taps(template, viewer, actions or {})
             now = time.time()
             html = render(template, **_surroundings(viewer, now, parameters) | dict(load(now)))
         except FleetlensError as error:  # the database is away; the next refresh tries again
@@ -123,11 +124,13 @@ def _surroundings(viewer: Viewer, now: float, parameters: dict[str, str]) -> dic
     }
 
 
-def _answer_tap(panel: str, viewer: Viewer, actions: Mapping[str, Action]) -> None:
-    match st.session_state.get(_key(panel), {}).get("tap"):
-        case [str(action), *arguments] if action in actions:
+def _answer_taps(panel: str, viewer: Viewer, actions: Mapping[str, Action]) -> None:
+    answered = st.session_state.setdefault("answered", deque(maxlen=100))
+    for at, action, *arguments in st.session_state.get(_key(panel), {}).get("taps") or ():
+        if at not in answered and action in actions:
+            answered.append(at)
             try:
-                _say(actions[action](viewer, *arguments), "good", panel)
+                _say(actions[action](viewer, *map(str, arguments)), "good", panel)
             except FleetlensError as error:
                 _say(sentence(error), "bad", panel)
 
@@ -149,7 +152,7 @@ def _key(panel: str) -> str:
 
 def _mount(panel: str, **data: Any) -> None:
     component = st.components.v2.component("fleetlens_panel", js=_script(), isolate_styles=False)
-    component(key=_key(panel), data=data, on_tap_change=lambda: None)
+    component(key=_key(panel), data=data, on_taps_change=lambda: None)
 
 
 @cache

@@ -30,6 +30,11 @@ def percent(share: float | None) -> str:
     return f"{min(share, 0.99) if share < 1 else 1:.0%}"
 
 
+def rate(share: float | None) -> str:
+    """Finer than `percent`, for comparing models that are both nearly always right."""
+    return NOTHING if share is None else f"{share:.1%}"
+
+
 def clock(at: float, now: float, zone: tzinfo) -> str:
     """14:05 today, 3 Jan 14:05 on another day, and the year only when it is not this one."""
     moment, today = datetime.fromtimestamp(at, zone), datetime.fromtimestamp(now, zone)

@@ -49,6 +49,7 @@ def test_a_coil_not_seen_for_a_week_is_unknown_unless_it_is_at_risk(database, sm
     assert states(small.now - 3 * DAY)["B1"] == "fine"
     assert fleet.coverage(database, small.now) == fleet.Coverage(machines=3, coils=12, seen=4)
     rows = fleet.list_machines(database, small.now)
+    assert [row.name for row in rows if row.unwatched] == ["VM-2"]
     assert [(row.name, row.seen, row.at_risk) for row in rows] == [
         ("VM-1", 3, 2),
         ("VM-2", 1, 1),

@@ -69,6 +69,7 @@ def test_by_default_it_answers_only_on_loopback_only_as_localhost_and_stops_on_s
         for path in ("/", *PRIVATE):
             assert ask(server, path).status == ask(server, path, Host="localhost").status == 200
             assert ask(server, path, Host="fleet.example").status == 403
+            assert ask(server, path, **{"X-Forwarded-For": "127.0.0.1"}).status == 403
         assert opens_websocket(server, server.url)
         assert not opens_websocket(server, "http://localhost")
         server.terminate()

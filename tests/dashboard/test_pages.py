@@ -138,7 +138,9 @@ def test_a_technician_is_added_tested_and_edited_without_the_address_showing(sma
     saved = list_technicians(small)[1]
     assert (saved.routes, len(saved.channels), saved.quiet_hours) == (("South",), 1, "22:00-06:00")
 
-    page.session_state["panel-settings-technicians"] = {"tap": ["test", "South route"]}
+    page.session_state["panel-settings-technicians"] = {
+        "taps": [[1, "test", "South route"], [1, "test", "South route"]]
+    }
     assert "Sent a test to South route" in text_of(checked(page))
     assert len(webhook.posts) == 1
 
@@ -180,7 +182,7 @@ def test_a_technician_is_neither_offered_nor_allowed_an_operators_actions(small,
     page = opened("lines?line=Line+1")
     assert not page.button
     assert "Close this lot" not in text_of(page)
-    page.session_state["panel-line"] = {"tap": ["close_lot", "L-1"]}
+    page.session_state["panel-line"] = {"taps": [[1, "close_lot", "L-1"]]}
     assert "Only an operator can do that" in text_of(checked(page))
     assert list_lots(small)[0].closed_at is None
     for action, arguments in ((units.roll_back, ["spiral"]), (Desk("spiral").judge, ["1", "Up"])):

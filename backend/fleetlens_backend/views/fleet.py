@@ -7,6 +7,8 @@ from sqlalchemy import func, select
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
+from fleetlens_backend.store.tables.units import units
+from fleetlens_backend.units.listing import IS_LISTED, health_at
 from fleetlens_backend.views.incidents import (
     IS_UNRESOLVED,
     Incident,
@@ -51,6 +53,7 @@ class MachineRow:
     route: str | None
     model: str | None
     in_service: bool
+    unwatched: bool  # its mounted unit is silent, or that unit's camera has failed
     coils: int
     seen: int
     at_risk: int
@@ -139,9 +142,15 @@ def list_machines(
         .group_by(*described)
         .order_by(page.c.name)
     )
+    blind = (health_at(now) == "silent") | units.c.camera_fault.is_not(None)
     with database.read() as connection:
+        unwatched = set(
+            connection.scalars(
+                select(page.c.name).join(units, units.c.machine_id == page.c.id).where(IS_LISTED, blind)
+            )
+        )
         return [
-            MachineRow(name, site, route, model, (service_until or 0) > now, *counts)
+            MachineRow(name, site, route, model, (service_until or 0) > now, name in unwatched, *counts)
             for name, site, route, model, service_until, *counts in connection.execute(query)
         ]
 

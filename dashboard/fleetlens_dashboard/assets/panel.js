@@ -2,6 +2,7 @@
 // open menus stay as they are, taps on buttons go back to Python, and links need no page load.
 
 const STALE_AFTER_MS = 10000
+const DOUBLE_TAP_MS = 300 // the second half would land on whatever has moved under the finger
 
 // A row that is now about something else is replaced, so a tap that began on it cannot land on its successor.
 function sameThing(old, fresh) {
@@ -61,8 +62,16 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const button = event.target.closest("button[data-tap]")
     const link = event.target.closest("a[href]:not([target])")
     if (button) {
+      if (event.detail > 1 && event.timeStamp - root.tappedAt < DOUBLE_TAP_MS) return
+      root.tappedAt = event.timeStamp
       button.closest("details")?.removeAttribute("open")
-      setTriggerValue("tap", JSON.parse(button.dataset.tap))
+      button.classList.add("pressed")
+      // While Python is busy, Streamlit keeps only the latest message. So each repeats the taps just
+      // before it, and Python skips those that it has seen.
+      const now = Date.now()
+      const recent = (root.taps ?? []).filter(([at]) => now - at < STALE_AFTER_MS)
+      root.taps = [...recent, [now, ...JSON.parse(button.dataset.tap)]]
+      setTriggerValue("taps", root.taps)
     } else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
       event.preventDefault()
       if (link.pathname !== location.pathname || link.closest("td, li, .pager")) {

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from fleetlens_backend import accounts
-from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_dashboard.launch import DashboardSettings, is_loopback
 from fleetlens_dashboard.session import TOKEN_HEADER
 from fleetlens_dashboard.web.sign_in import SignInDesk
@@ -43,7 +43,11 @@ class SameSiteOnly:
         app = self.app
         if scope["type"] != "lifespan" and (objection := self._objection(Headers(scope=scope))):
             app = _refusal(scope, PlainTextResponse(objection, 403))
-        await app(scope, receive, send_protected)
+        try:
+            await app(scope, receive, send_protected)
+        except DatabaseUnavailable:
+            away = PlainTextResponse("The database cannot be reached. Trying again.", 503, {"Refresh": "5"})
+            await _refusal(scope, away)(scope, receive, send_protected)
 
     def _objection(self, headers: Headers) -> str | None:
         host, origin = headers.get("host", ""), headers.get("origin")
@@ -52,8 +56,10 @@ class SameSiteOnly:
         except ValueError:
             return "The Host or Origin header is malformed."
         # With no sign-in, a site that pointed its own name at 127.0.0.1 could otherwise read everything.
-        if not self.settings.needs_sign_in and not is_loopback(host_name or ""):
-            return "This dashboard answers only as localhost. To reach it by name, serve with --public-url."
+        # So could anyone who reaches a proxy that was put in front of it.
+        proxied = any(name in headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
+        if not self.settings.needs_sign_in and (proxied or not is_loopback(host_name or "")):
+            return "This dashboard answers only as localhost. For other addresses, serve with --public-url."
         # Streamlit would let in any port of localhost, and look up our public address to judge the rest.
         public_host = urlsplit(self.settings.public_url or "").netloc.lower() or host
         if origin is not None and origin_host not in (host, public_host):

@@ -167,7 +167,7 @@ FOR_EVERYONE: dict[str, Callable[[Ask], str]] = {
     "incident-history": lambda ask: ask.csv(history(database(), _incident_id(ask)), "at what by detail"),
     "machines": lambda ask: ask.csv(
         fleet.list_machines(database(), ask.now, ask.scope),
-        "name site route model in_service coils seen at_risk seen_at",
+        "name site route model in_service unwatched coils seen at_risk seen_at",
     ),
     "coils": _coils,
     "machine-history": lambda ask: ask.csv(_machine(ask).history, _INCIDENT),
