@@ -68,9 +68,13 @@ def _idle_cpu(folder: Path, url: str, backend: Any) -> Figure:
 
 
 def _peaks(folder: Path, url: str, backend: Any) -> Iterator[Figure]:
-    from fleetlens_broker.status import task_of
+    import msgspec
+
+    from fleetlens_broker.status import CoilPlan, FleetSettings, MachinePlan, task_of
     from fleetlens_models.runtime import shipped_path
 
+    route = FleetSettings(machines=[MachinePlan(f"VM-{n}", ["Down"], [CoilPlan("A1")]) for n in range(50)])
+    backend.settings = backend.offer(msgspec.json.encode(route))
     for kind in KINDS:
         backend.stored.clear()
         # A field that ONNX ignores gives the shipped model another hash.
@@ -82,7 +86,7 @@ def _peaks(folder: Path, url: str, backend: Any) -> Iterator[Figure]:
         megabytes = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
         what = f"Peak memory, {kind}, at work and through a model swap"
         yield Figure(what, f"{megabytes:.0f} MB", "under 120 MB", megabytes < 120)
-    backend.model = None
+    backend.model = backend.settings = None
 
 
 def _growth(folder: Path, url: str) -> Figure:
@@ -203,7 +207,7 @@ def _be_a_unit(file: Path, job: str) -> None:
 
     def play(seconds: float) -> Any:
         number = next(count)
-        if settings.kind == "handheld" and number % 4 == 0:
+        if settings.kind == "handheld" and number % 3 == 2:
             buttons.press("scan")
         return cv2.imdecode(frames[number % len(frames)], cv2.IMREAD_COLOR)
 

@@ -11,6 +11,7 @@ from msgspec import Meta
 from platformdirs import user_state_path
 
 from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.readings import check_name
 from fleetlens_broker.unit_file import Enrolment
 
 MAX_FILE_BYTES = 2**20
@@ -56,6 +57,9 @@ class UnitSettings(Enrolment, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for key in ("machine", "route", "line"):
+            if name := getattr(self, key):
+                check_name(name, key)
         if len({self.scan_pin, self.next_pin, self.back_pin}) < 3:
             raise ValueError("scan_pin, next_pin and back_pin must differ")
         if self.camera == "":
@@ -89,7 +93,8 @@ def load_settings(path: Path) -> UnitSettings:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise FleetlensError("a unit's file is under 1 MB, and this is not")
-        settings = _convert(tomllib.loads(content.decode("utf-8-sig")))
+        # A no-break space, pasted from a web page, would otherwise name another machine.
+        settings = _convert(tomllib.loads(content.decode("utf-8-sig").replace("\xa0", " ")))
     except OSError as error:
         raise FleetlensError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError:

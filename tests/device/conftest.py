@@ -13,12 +13,13 @@ def _short_waits(monkeypatch):
     monkeypatch.setattr(eye, "REOPEN_SECONDS", 0.05)
     monkeypatch.setattr(lcd, "RETRY_SECONDS", 0.05)
     monkeypatch.setattr(line, "SAVE_SECONDS", 0.1)
-    monkeypatch.setattr(screens, "PAGE_SECONDS", 0.5)
+    monkeypatch.setattr(screens, "PAGE_SECONDS", 0.3)
 
 
 @pytest.fixture
 def backend(mosquitto, monkeypatch):
     monkeypatch.setattr(window, "SPREAD_SECONDS", 0.1)
+    monkeypatch.setattr(window, "PATIENCE_SECONDS", 0.2)
     with StandIn(mosquitto.address) as stand_in:
         yield stand_in
 

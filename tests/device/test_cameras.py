@@ -1,4 +1,5 @@
 import sys
+import threading
 import time
 from collections import deque
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pytest
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_device.hardware.eye import camera_for
 from fleetlens_device.settings import UnitSettings
+from fleetlens_models.pictures import write_picture
 from support.programs import eventually
 from support.units import coil, running
 
@@ -195,3 +197,11 @@ def test_a_recording_that_cannot_be_played_is_named(tmp_path, name, complaint):
     (tmp_path / "a.mp4").write_text("not a video")
     with pytest.raises(FleetlensError, match=f"camera: .*{complaint}"):
         opened(camera=str(tmp_path / name))
+
+
+@pytest.mark.parametrize("kind", ["handheld", "mounted", "line"])
+def test_pictures_of_any_shape_in_a_folder_each_get_a_reading(rig_for, backend, tmp_path, kind):
+    for height, width in ((1, 1), (2, 3000), (3000, 2), (300, 400)):
+        write_picture(tmp_path / "odd" / f"{height}.png", np.full((height, width, 3), 90, np.uint8))
+    rig_for(kind, camera=tmp_path / "odd").run(threading.Event())
+    assert [reading.label for reading in backend.readings] == ["Unsure"] * 4

@@ -20,7 +20,7 @@ ROUTE = FleetSettings(
         MachinePlan(
             "VM-014", ["Down"], [CoilPlan("B4"), CoilPlan("B5", "left"), CoilPlan("B6", risky=["Up"])]
         ),
-        MachinePlan("VM-020", ["Down"], [CoilPlan("A1")]),
+        MachinePlan("Café 20", ["Down"], [CoilPlan("A1")]),
     ]
 )
 
@@ -32,7 +32,7 @@ def on_route(rig_for, backend):
 
 
 def label_reading(text):
-    modules = np.array(list(segno.make_qr(text).matrix_iter(scale=5, border=4)), np.uint8)
+    modules = np.array(list(segno.make_qr(text, encoding="utf-8").matrix_iter(scale=5, border=4)), np.uint8)
     picture = np.full((360, 640, 3), 150, np.uint8)
     picture[40 : 40 + len(modules), 200 : 200 + len(modules)] = 240 - 220 * modules[..., None]
     return cv2.GaussianBlur(picture, (3, 3), 0)
@@ -51,7 +51,7 @@ def test_a_round_advances_by_itself_and_can_skip_and_go_back(on_route, backend):
         rig.press("scan", "B4 UP         OK", "Next B5-L")
         rig.press("next", "Scan B6      3/3")
         rig.press("scan", "B6 UP       RISK", "Machine done")
-        rig.press("next", ">VM-020      2/2", "All synced")
+        rig.press("next", ">Cafe 20     2/2", "All synced")
     seen = [(reading.machine, reading.slot, reading.label) for reading in backend.readings]
     assert seen == [("VM-014", "B4", "Down"), ("VM-014", "B4", "Up"), ("VM-014", "B6", "Up")]
 
@@ -85,8 +85,8 @@ def test_a_qr_label_chooses_the_machine(on_route):
         on_route.shows(">VM-014.*")
         on_route.picture = label_reading("https://fleet.example/machine?machine=VM%20999")
         on_route.shows("NOT ON ROUTE", "VM 999")
-        on_route.picture = label_reading("VM-020")
-        on_route.shows("Scan A1      1/1", "VM-020")
+        on_route.picture = label_reading("Café 20")
+        on_route.shows("Scan A1      1/1", "Cafe 20")
 
 
 def test_the_route_is_cached_and_a_round_with_no_network_is_delivered_later(on_route, backend):

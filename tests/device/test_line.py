@@ -7,6 +7,7 @@ import pytest
 from fleetlens_broker.vocabulary import GRADES
 from fleetlens_device.emulated.camera import SceneCamera
 from fleetlens_device.kinds import line
+from fleetlens_device.outbox import Outbox
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.mango.video import count_video
 from fleetlens_models.painters.belt import PaintedBelt
@@ -129,3 +130,13 @@ def test_a_crash_leaves_a_gap_from_the_last_saved_fruit(rig, backend, belt):
         (gap, *_) = eventually(lambda: [gap for gap in gaps(backend) if "restarted" in gap.reason])
         backend.heartbeat(lambda beat: not beat.backlog)
     assert gap.start == pytest.approx(backend.readings[-1].at, abs=1) and gap.end > gap.start
+
+
+def test_fruit_share_a_write_to_the_card_and_none_is_lost_at_the_end(rig_for, backend, tmp_path, monkeypatch):
+    monkeypatch.setattr(line, "SAVE_SECONDS", 3600)
+    writes, add = [], Outbox.add
+    monkeypatch.setattr(Outbox, "add", lambda *given, **more: writes.append(1) or add(*given, **more))
+    for number in range(8):
+        write_picture(tmp_path / "photos" / f"{number}.png", paint_mango(1, "A"))
+    rig_for("line", camera=tmp_path / "photos").run(threading.Event())
+    assert len(backend.readings) == 8 and len(writes) <= 2

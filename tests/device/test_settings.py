@@ -30,7 +30,7 @@ def test_a_file_as_people_type_it_means_the_same(load):
     typed = (
         'unit = "u1"\r\nkind = "Handheld"\r\n\r\n'
         'brokers = " mqtt://u1:hunter2@127.0.0.1:1883"\r\ncamera = "1"\r\n'
-        'rotate = "180"\r\nlcd_address = "0x3f"\r\nresolution = "640 x 480"\r\nroute = 7\r\n'
+        'rotate = "180"\r\nlcd_address = "0x3f"\r\nresolution = "640 x 480"\r\nroute =\xa07\r\n'
     )
     assert load(typed, "utf-8-sig") == load(clean)
 

@@ -1,8 +1,8 @@
 """An I2C bus with an HD44780 LCD on it, behind a PCF8574. The real RPLCD driver writes to it."""
 
 import errno
+import logging
 import sys
-from typing import TextIO
 
 from fleetlens_device.hardware.lcd import WIDTH, Rows
 
@@ -87,22 +87,28 @@ class LcdBus:
 class TerminalLcd(LcdBus):
     """The same bus, drawn as a box of text whenever `draw` finds it changed."""
 
-    def __init__(self, address: int = 0x27, stream: TextIO | None = None) -> None:
+    def __init__(self, address: int = 0x27) -> None:
         super().__init__(address)
-        self._stream = stream or sys.stdout
         self._drawn: Rows | None = None
+        self._log = _LogWatcher()
 
     def draw(self) -> None:
         if (rows := self.rows) == self._drawn:
             return
-        self._drawn = rows
-        edge = f"+{'-' * WIDTH}+\n"
-        box = edge + "".join(f"|{row:{WIDTH}}|\n" for row in rows) + edge
-        if self._stream.isatty():
-            # The cursor goes back above the box, so a log line takes its place and the next box lies below.
-            box = f"\r\x1b[J\n{box}\x1b[5A"
-        print(box, end="", file=self._stream, flush=True)
+        logging.getLogger().addHandler(self._log)
+        # The new box covers the old, unless a log line has come between them.
+        in_place = self._drawn is not None and not self._log.spoke and sys.stdout.isatty()
+        self._drawn, self._log.spoke = rows, False
+        edge = f"+{'-' * WIDTH}+"
+        box = "\n".join([edge, *(f"|{row:{WIDTH}}|" for row in rows), edge])
+        print(f"\r\x1b[4A{box}" if in_place else box, flush=True)
 
     def close(self) -> None:
-        if self._drawn and self._stream.isatty():
-            print("\x1b[5B", end="", file=self._stream, flush=True)
+        logging.getLogger().removeHandler(self._log)
+
+
+class _LogWatcher(logging.Handler):
+    spoke = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.spoke = True

@@ -1,15 +1,17 @@
-"""Finding the coil that a camera is pointed at."""
+"""Finding the coil, or the label, that a camera is pointed at."""
 
 import math
 from functools import cached_property
 
 import cv2
 
+from fleetlens_device.kinds.sizing import fitted
 from fleetlens_models.pictures import Picture
 from fleetlens_models.spiral.geometry import REACH, Circle
 from fleetlens_models.spiral.locator import CoilLocator
 
 SEARCH_SIDE = 480  # a coil held up to the camera is large, so a small copy of the frame will do
+LABEL_SIDE = 960
 
 
 def filling(picture: Picture) -> Circle:
@@ -24,6 +26,14 @@ def is_crop(picture: Picture) -> bool:
     return bool(max(height, width) < 1.15 * min(height, width))
 
 
+def read_qr(picture: Picture) -> str:
+    """The text of a QR code in view, or nothing."""
+    try:
+        return cv2.QRCodeDetector().detectAndDecode(fitted(picture, LABEL_SIDE))[0]
+    except (cv2.error, UnicodeError):
+        return ""
+
+
 class Aim:
     @cached_property
     def locator(self) -> CoilLocator:
@@ -34,7 +44,7 @@ class Aim:
         middle = filling(picture)
         if is_crop(picture):
             return middle
-        scale = min(SEARCH_SIDE / max(picture.shape[:2]), 1)
-        small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        small = fitted(picture, SEARCH_SIDE)
+        scale = small.shape[1] / picture.shape[1]
         found = [Circle(*(length / scale for length in circle)) for circle in self.locator.locate(small)]
         return min(found, key=lambda circle: math.dist(circle[:2], middle[:2]), default=None)

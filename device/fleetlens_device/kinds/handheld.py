@@ -3,9 +3,6 @@
 import math
 import threading
 from collections.abc import Callable
-from functools import cached_property
-
-import cv2
 
 from fleetlens_broker.vocabulary import UNSURE, Side, is_risky, turn_advice
 from fleetlens_device.clock import uptime
@@ -13,7 +10,7 @@ from fleetlens_device.hardware.buttons import Button, Buttons
 from fleetlens_device.hardware.camera import Frame
 from fleetlens_device.hardware.lcd import Rows
 from fleetlens_device.kinds import screens
-from fleetlens_device.kinds.aim import Aim, filling
+from fleetlens_device.kinds.aim import Aim, filling, read_qr
 from fleetlens_device.kinds.motion import Stillness
 from fleetlens_device.kinds.round import Round, machine_on_label
 from fleetlens_device.kinds.station import Sighting, Station, Work, coil_reading
@@ -168,10 +165,7 @@ class Handheld(Work):
 
     def _read_label(self, picture: Picture) -> bool:
         """Act on a machine's QR label, and say whether one is in view."""
-        try:
-            text = self._qr.detectAndDecode(picture)[0] if self._round.machines else ""
-        except (cv2.error, UnicodeError):
-            text = ""
+        text = read_qr(picture) if self._round.machines else ""
         is_new, self._label = text != self._label, text
         name, is_ours = machine_on_label(text)
         if text and is_new:
@@ -180,10 +174,6 @@ class Handheld(Work):
             elif is_ours:
                 self._tell("NOT ON ROUTE", lambda: [name], NOTICE_SECONDS)
         return is_ours or self._round.coil is not None
-
-    @cached_property
-    def _qr(self) -> cv2.QRCodeDetectorAruco:
-        return cv2.QRCodeDetectorAruco()
 
     def _tell(self, top: str, bottoms: Callable[[], list[str]], seconds: float = math.inf) -> None:
         """Show this for so long, or until the next press."""

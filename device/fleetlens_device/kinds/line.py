@@ -92,6 +92,7 @@ class Line(Work):
 
     def hear_lot(self, lot: str | None, *, late: bool) -> None:
         if lot != self._tally.lot:
+            self._save()  # the last second's fruit belong to the old tally
             with self._saving:
                 if late:
                     self._model_lot = lot

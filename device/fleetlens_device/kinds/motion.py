@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
+from fleetlens_device.kinds.sizing import fitted
 from fleetlens_models.pictures import Picture
 
 _SIDE = 48
 _CHANGE = 14  # grey levels; noise is well under this once pixels are averaged
 _CHANGED_PIXELS = 3
-_SKETCH_WIDTH = 320
+_SKETCH_SIDE = 320
 _LEAST_MATCH = 0.12  # unrelated views score under half of this
 
 
@@ -36,9 +37,7 @@ class Stillness:
 
 def sketch(picture: Picture) -> Picture:
     """A small grey copy, enough to measure a shift by."""
-    scale = min(_SKETCH_WIDTH / picture.shape[1], 1)
-    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-    return cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return fitted(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), _SKETCH_SIDE)
 
 
 def shift_from(reference: Picture, picture: Picture) -> complex | None:

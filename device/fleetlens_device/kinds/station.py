@@ -8,13 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import cv2
-
 from fleetlens_broker.readings import Reading, SpiralReading
 from fleetlens_broker.transfer import PictureReason
 from fleetlens_broker.vocabulary import UNSURE, Side, is_risky, label_for_side
 from fleetlens_device.hardware.eye import Eye, Fault
 from fleetlens_device.hardware.lcd import Rows
+from fleetlens_device.kinds.sizing import fitted
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.settings import UnitSettings
 from fleetlens_device.updates.fleet import Fleet
@@ -95,10 +94,7 @@ class Station:
 
 
 def _jpeg(crop: Picture) -> bytes:
-    height, width = crop.shape[:2]
-    scale = min(PICTURE_SIDE / max(height, width), 1)
-    size = (max(round(width * scale), 16), max(round(height * scale), 16))
-    return encode_jpeg(cv2.resize(crop, size, interpolation=cv2.INTER_AREA))
+    return encode_jpeg(fitted(crop, PICTURE_SIDE))
 
 
 class Work(ABC):

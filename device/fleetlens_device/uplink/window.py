@@ -9,6 +9,7 @@ from fleetlens_device.uplink.backoff import Backoff
 FIRST_SIZE = 50
 LARGEST_SIZE = 500
 SPREAD_SECONDS = 5.0  # a fleet that comes back together starts on its backlogs over this long
+PATIENCE_SECONDS = 1.0  # before the first probe; short, since a probe costs next to nothing
 LONGEST_WAIT = 30.0
 BUSY_SECONDS = 0.2  # a batch that queued for longer shows that the backend or the link is busy
 CROWDED_SECONDS = 300.0  # after losing a message, a unit with a backlog rests between batches for this long
@@ -40,7 +41,7 @@ class Window:
         self.size = FIRST_SIZE
         self.due = 0.0
         self._state = _State.CALLING
-        self._probes = Backoff(1.0, LONGEST_WAIT)
+        self._probes = Backoff(PATIENCE_SECONDS, LONGEST_WAIT)
         self._losses = Backoff(0.25, LONGEST_WAIT)
         self._sent_at = 0.0
         self._count = 0
