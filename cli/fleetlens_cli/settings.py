@@ -1,9 +1,7 @@
 """Options that were not typed come from FLEETLENS_* variables, then from fleetlens.toml."""
 
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from cyclopts import App, ArgumentCollection
 from cyclopts.argument import update_argument_collection
@@ -12,7 +10,6 @@ from cyclopts.config import Env
 from fleetlens_broker.errors import FleetlensError
 
 FILE_NAME = "fleetlens.toml"
-MAX_FILE_BYTES = 2**20
 
 
 def fill_options(app: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
@@ -23,7 +20,9 @@ def fill_options(app: App, commands: tuple[str, ...], arguments: ArgumentCollect
     path = _data_folder(arguments) / FILE_NAME
     if not path.is_file():
         return
-    settings = _read(path)
+    from fleetlens_broker.settings_file import read_settings_file
+
+    settings = {key.lower().replace("_", "-"): value for key, value in read_settings_file(path).items()}
     ours = _option_names(arguments)
     _refuse_unknown(path, settings.keys() - ours, app.app_stack.stack[-1][0])
     wanted = {key: value for key, value in settings.items() if key in ours}
@@ -37,18 +36,6 @@ def _data_folder(arguments: ArgumentCollection) -> Path:
 
     given = [token.value for argument in arguments if "--data" in argument.names for token in argument.tokens]
     return Store(Path(given[0]) if given else None).folder
-
-
-def _read(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise FleetlensError(f"{path} is over 1 MB, which no settings file needs")
-    try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise FleetlensError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FleetlensError(f"{path} is not valid TOML: {error}") from error
-    return {key.lower().replace("_", "-"): value for key, value in table.items()}
 
 
 def _option_names(arguments: ArgumentCollection) -> set[str]:

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -12,9 +11,8 @@ from platformdirs import user_state_path
 
 from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.readings import check_name
+from fleetlens_broker.settings_file import read_settings_file
 from fleetlens_broker.unit_file import Enrolment
-
-MAX_FILE_BYTES = 2**20
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Level = Annotated[float, Meta(ge=-1e6, le=1e7)]
@@ -88,19 +86,9 @@ class UnitSettings(Enrolment, kw_only=True):
 
 def load_settings(path: Path) -> UnitSettings:
     """Read a unit's file. Paths in it start from its own folder."""
+    table = read_settings_file(path)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise FleetlensError("a unit's file is under 1 MB, and this is not")
-        # A no-break space, pasted from a web page, would otherwise name another machine.
-        settings = _convert(tomllib.loads(content.decode("utf-8-sig").replace("\xa0", " ")))
-    except OSError as error:
-        raise FleetlensError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError:
-        raise FleetlensError(f"{path}: save it as UTF-8 text") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FleetlensError(f"{path}: {_explain_syntax(content, error)}") from None
+        settings = _convert(table)
     except FleetlensError as error:
         raise FleetlensError(f"{path}: {error}") from None
 
@@ -159,11 +147,3 @@ def _as_meant(key: str, value: Any) -> Any:
     if key == "resolution" and "x" in text.lower():
         return [side.strip() for side in text.lower().split("x")]
     return value if key == "authority" else text
-
-
-def _explain_syntax(content: bytes, error: Exception) -> str:
-    # The line may hold a password, so only its key is repeated.
-    place = re.search(r"at line (\d+)", str(error))
-    line = content.split(b"\n")[int(place[1]) - 1 if place else -1]
-    key = re.match(rb"\s*(\w+)\s*[=:]", line)
-    return f'{key[1].decode() + ": " if key else ""}{error}; write each line as key = "text" or key = 5'

@@ -49,7 +49,7 @@ def test_another_commands_option_in_the_file_is_left_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("notfy = 'x'", "no command has an option named 'notfy'"), ("port = ", "not valid TOML")],
+    [("notfy = 'x'", "no command has an option named 'notfy'"), ("port = ", "port: Invalid value")],
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, text, cause):
     (tmp_path / "fleetlens.toml").write_text(text)

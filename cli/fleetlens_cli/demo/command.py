@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from fleetlens_broker.errors import FleetlensError
+from fleetlens_device.commands.unit import spare_threads
 
 
 def demo(*, port: int = 8501, photos: Path | None = None, data: Path | None = None) -> None:
@@ -19,6 +20,8 @@ def demo(*, port: int = 8501, photos: Path | None = None, data: Path | None = No
     data
         A new folder to keep the demo's data in. Default: a temporary one.
     """
+    spare_threads()
+
     from fleetlens_cli.demo.show import run_show
     from fleetlens_models.pictures import find_pictures
 
