@@ -164,11 +164,13 @@ class _Crew:
 def _interpreter_tuned() -> Iterator[None]:
     thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
     # Ingest makes a tuple for each reading and no cycles, so frequent collections only slow it.
-    gc.set_threshold(200_000, *thresholds[1:])
+    gc.set_threshold(50_000, *thresholds[1:])
+    gc.freeze()  # a full collection would pause to walk through every imported module
     # A thread waits this long for the interpreter after each call to the database. The default is 5 ms.
     sys.setswitchinterval(0.0002)
     try:
         yield
     finally:
+        gc.unfreeze()
         gc.set_threshold(*thresholds)
         sys.setswitchinterval(interval)

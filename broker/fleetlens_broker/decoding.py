@@ -22,7 +22,6 @@ from fleetlens_broker.topics import MAX_MESSAGE_BYTES
 MAX_READINGS = 5000  # more than fit in a message, unless they are broken
 
 _decode = msgspec.json.Decoder(Batch).decode
-# JSON can carry a control character only as one of these.
 _ESCAPED_CONTROL = re.compile(rb"\\(?:u00[01]|[bfnrt])")
 _RUN_IN_FRONT = re.compile(rb'\s*\{\s*"run"\s*:\s*"([ !#-\[\]-~]{1,64})"')
 _FIELD = re.compile(r"`\$\.(\w+)`$")
@@ -54,12 +53,17 @@ def decode_readings(payload: bytes) -> Batch | Flawed:
     """Never raises, whatever the bytes."""
     if len(payload) > MAX_MESSAGE_BYTES:
         return _refuse(payload, f"the message is over {MAX_MESSAGE_BYTES // 1024} KiB: send smaller batches")
-    if 0x5C not in payload or not _ESCAPED_CONTROL.search(payload):
+    if not has_escaped_control(payload):
         try:
             return _decode(payload)
         except (ValueError, RecursionError):
             pass
     return _decode_one_by_one(payload)
+
+
+def has_escaped_control(json_text: bytes) -> bool:
+    """False only if no string in valid JSON holds a control character. It is nearly free without escapes."""
+    return b"\\" in json_text and _ESCAPED_CONTROL.search(json_text) is not None
 
 
 def _decode_one_by_one(payload: bytes) -> Flawed:

@@ -1,6 +1,11 @@
+import io
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fleetlens_backend.ingest import limits
 from fleetlens_backend.ingest.limits import DEFAULT_LIMITS, Allowances, Limit
@@ -95,3 +100,33 @@ def test_a_flooder_gets_only_its_share_of_a_group_and_loses_only_its_own_message
     assert room.take() == {"flooder": [b"x"] * 10}
     assert room.take() == {"quiet": [b"y"], "flooder": [b"x"] * 10}
     assert room.weight == 300
+
+
+@given(st.lists(st.integers(0, 40)))
+def test_a_burst_beyond_memory_waits_on_disk_and_comes_back_whole_and_in_order(bursts):
+    room = WaitingRoom(handling=1, capacity=100, group=10, share=10, per_topic=20, on_disk=10**6)
+    sent, taken = [], []
+    for size in bursts:
+        for _ in range(size):
+            sent.append(b"%d" % len(sent) * (len(sent) % 3))
+            room.add("unit", sent[-1])
+        assert room.weight < 30
+        taken += room.take().get("unit", [])
+    while room.weight:
+        taken += room.take()["unit"]
+    assert (taken, room.dropped) == (sent, 0)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_the_disk_is_limited_too_and_a_full_one_only_drops_messages(monkeypatch):
+    def flood():
+        for _ in range(10):
+            room.add("unit", b"123456")
+        return sum(len(room.take().get("unit", [])) for _ in range(10))
+
+    room = WaitingRoom(handling=0, capacity=100, group=6, share=6, per_topic=12, on_disk=30)
+    assert (flood(), flood(), room.dropped) == (5, 5, 10)
+    monkeypatch.setattr(
+        tempfile, "TemporaryFile", lambda **_: io.BufferedRandom(io.FileIO("/dev/full", "r+"))
+    )
+    assert (flood(), room.dropped) == (2, 18)

@@ -129,6 +129,13 @@ def test_a_flood_from_one_unit_does_not_hold_up_another(sqlite, mosquitto):
         assert len(answered) < 100
 
 
+def test_a_unit_that_sends_its_whole_backlog_without_waiting_loses_none(sqlite, mosquitto):
+    with running(sqlite, mosquitto) as backend, connected(mosquitto.address) as link:
+        for start in range(1, 100_000, 2000):
+            assert link.publish(READINGS, message(*map(mango, range(start, start + 2000))))
+        eventually(lambda: link.poll(0.05) or backend.vitals.counts["stored"] == 100_000)
+
+
 def test_it_is_unhealthy_while_the_broker_is_away_and_then_goes_on(sqlite, mosquitto):
     with running(sqlite, mosquitto) as backend:
         mosquitto.kill()

@@ -105,26 +105,30 @@ def list_lots(line: str | None = None, *, store: Store = DEFAULT_STORE) -> None:
     print_table(header, rows, "There are no lots. Open one with `fleetlens lot open LINE NAME`.")
 
 
-def report(line: str, name: str | None = None, *, store: Store = DEFAULT_STORE) -> None:
+def report(name: str, *, line: str | None = None, store: Store = DEFAULT_STORE) -> None:
     """Show a lot's pack-out: counts and shares by grade, with unsure fruit and gaps.
 
     Parameters
     ----------
-    line
-        The line's name.
     name
-        The lot's name, or "unassigned". Default: the line's newest lot.
+        The lot's name, or "unassigned".
+    line
+        Only on this line. Default: on each line that has the lot.
     """
     from fleetlens_backend import lots
 
     database = store.open()
-    reports = sorted(
-        lots.pack_outs(database, line), key=lambda each: (each.lot.name != name, each.lot.id is None)
-    )
-    for each in reports:
-        if name is None or each.lot.name.casefold() == name.strip().casefold():
-            return _print(each, lots.line_zone(database, line))
-    raise FleetlensError(f"{line} has no {f'lot {name}' if name else 'lots'}: see `fleetlens lot list`")
+    found = [
+        each for each in lots.pack_outs(database, line) if each.lot.name.casefold() == name.strip().casefold()
+    ]
+    if not found:
+        raise FleetlensError(
+            f"there is no lot {name!r}{f' on {line}' if line else ''}: see `fleetlens lot list`"
+        )
+    for index, each in enumerate(found):
+        if index:
+            print()
+        _print(each, lots.line_zone(database, each.lot.line))
 
 
 def _standing(pack_out: "PackOut") -> str:

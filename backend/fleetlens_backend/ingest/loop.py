@@ -39,8 +39,8 @@ class Loop:
         self._vitals, self._on_news = vitals, on_news
         self._pipeline = Pipeline(Intake(database, holder=holder), self._confirm, link.wake)
         self._desk = UnitDesk(database)
-        self._readings = WaitingRoom(handling=128, capacity=32 * _MIB, group=6 * _MIB)
-        self._others = WaitingRoom(handling=4096, capacity=32 * _MIB, group=2 * _MIB)
+        self._readings = WaitingRoom(handling=128, capacity=24 * _MIB, group=5 * _MIB, on_disk=1024 * _MIB)
+        self._others = WaitingRoom(handling=4096, capacity=32 * _MIB, group=2 * _MIB, per_topic=4 * _MIB)
         self._tick_at = self._pulse_at = self._retry_at = 0.0
         self._connection: str | None = None
         self._connected_at: float | None = None
@@ -73,6 +73,7 @@ class Loop:
 
     def close(self) -> None:
         self._pipeline.close()
+        self._readings.close()
 
     def _gather(self) -> None:
         readings, others = self._readings, self._others

@@ -12,6 +12,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Table
 
+from fleetlens_broker.decoding import has_escaped_control
+
 Row = Sequence[Any]
 
 # Both databases store it as NULL, and Python's SQLite driver binds it many times faster than None.
@@ -22,7 +24,7 @@ _json = msgspec.json.Encoder()
 
 
 class Rows:
-    """Some columns of a table, named with spaces between. Text may hold no control characters."""
+    """Some columns of a table, named with spaces between."""
 
     def __init__(self, table: Table, columns: str) -> None:
         self._table = table
@@ -33,13 +35,14 @@ class Rows:
         if connection.dialect.name == "sqlite":
             # OR FAIL spares SQLite a journal for each statement. A failure undoes the transaction anyway.
             self._run(connection, f"INSERT OR FAIL INTO {self._into} {{rows}}", rows)
+        elif has_escaped_control(lines := _json.encode_lines(rows)):
+            self._run(connection, f"INSERT INTO {self._into} {{rows}}", rows)
         elif rows:
             # A JSON array without its brackets is a line of CSV, given this escape and this word for NULL.
-            lines = _json.encode_lines(rows)[1:-2].replace(b"]\n[", b"\n")
             with _cursor(connection).copy(
                 f"COPY {self._into} FROM STDIN (FORMAT csv, NULL 'null', ESCAPE '\\')"
             ) as copy:
-                copy.write(lines)
+                copy.write(lines[1:-2].replace(b"]\n[", b"\n"))
 
     def update(self, connection: Connection, rows: Sequence[Row], where: str = "TRUE") -> int:
         """Set the other columns wherever the first one matches. Returns how many rows that changed."""
@@ -104,13 +107,18 @@ class Rows:
                 f"unnest(%s::{self._table.c[name].type.compile(connection.dialect)}[]) AS column{n}"
                 for n, name in enumerate(self._names, 1)
             )
-            # With braces for its brackets, a JSON array is a PostgreSQL one.
-            arrays = [f"{{{_json.encode(column)[1:-1].decode()}}}" for column in zip(*rows, strict=True)]
+            arrays = [_array(column) for column in zip(*rows, strict=True)]
             # A plan made while a table was small would go on scanning it, so none is kept.
             yield cursor.execute(sql.format(rows=f"SELECT {columns}"), arrays, prepare=False)
 
 
 _EXTREMES = {"min": "least", "max": "greatest"}
+
+
+def _array(column: Row) -> object:
+    """With braces for its brackets, a JSON array is a PostgreSQL one, unless it has control characters."""
+    text = _json.encode(column)
+    return msgspec.json.decode(text) if has_escaped_control(text) else f"{{{text[1:-1].decode()}}}"
 
 
 def _cursor(connection: Connection) -> Any:

@@ -29,7 +29,7 @@ _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",  # a receipt follows each commit
     "foreign_keys=ON",
-    "cache_size=-16384",  # KiB
+    "cache_size=-8192",  # KiB
     "wal_autocheckpoint=32768",  # pages; a backend does it sooner, and outside its commits
     f"journal_size_limit={64 * 2**20}",
 )
