@@ -1,11 +1,14 @@
 """`fleetlens model` commands for coils: the paper's split and study, and building and scoring our models."""
 
 import json
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
+from rich import box
 from rich.console import Console
+from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
@@ -97,6 +100,8 @@ def study(
     splits = paper.named_splits(cluster_products(describe(paper.by_product(shots)), clusters))
     out.mkdir(parents=True, exist_ok=True)
     table = Table("Split", "Accuracy", "Precision", "Recall", "F1", title="Macro scores in %: here (paper)")
+    table.box = box.SIMPLE_HEAD  # with rules between its columns, the rows would not fit 80 characters
+    table.collapse_padding = True
     table.caption = "The paper's products, and so its clusters, are not these."
     for name in splits if biased else [paper.BALANCED]:
         trained = paper.train_as_printed(shots, splits[name], iterations, seed, name)
@@ -184,9 +189,9 @@ def score(data: Path, /, *, model: Path | None = None, locator: Path | None = No
     check_sets(data)
     classifier, finder = CoilClassifier(model), CoilLocator(locator)
     table = Table("Measure", "Result", title=f"{classifier.model.name} and {finder.model.name}")
-    with Console(stderr=True).status("Scoring"):
-        for row in (*score_classifier(classifier, data), *score_locator(finder, data)):
-            table.add_row(*row)
+    rows = chain(score_classifier(classifier, data), score_locator(finder, data))
+    for row in track(rows, "Scoring", console=Console(stderr=True), transient=True):
+        table.add_row(*row)
     Console().print(table)
 
 

@@ -8,17 +8,18 @@ import numpy as np
 
 from fleetlens_broker.vocabulary import PLACEMENTS, UNSURE, CoilLabel, middle_of, placement_at
 from fleetlens_models.pictures import Picture
-from fleetlens_models.runtime import Model, ModelError
+from fleetlens_models.runtime import Floats, Model, ModelError
 from fleetlens_models.spiral import paper_view, strip
 from fleetlens_models.spiral.geometry import Circle, crop_around
 from fleetlens_models.spiral.strip import BINS, VERDICTS
 
-NO_COIL = VERDICTS[1]
 TOO_DARK = "Too dark"
 UNCLEAR = "Unclear"
 
 _NEAR = 2  # directions to each side of the likeliest that count as the same answer
 _QUARTER = BINS // 4
+_BEYOND_DOUBT = 0.9
+_SMALLER = 0.94  # people crop to the outside of the wire, so a coil is more often small than large
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,25 +51,29 @@ class CoilClassifier:
         if self._is_paper:
             return self._as_the_paper_does(crop)
         batch, brightest = strip.standardise(strip.unwrap(crop))
-        return self._answer(self.model.run(batch)[0][0].tolist(), brightest)
+        chances = self.model.run(batch)[0][0].tolist()
+        degrees, agreement = _peak(chances[:BINS])
+        if agreement < _BEYOND_DOUBT and chances[BINS] > 0.1:
+            chances = self._look_again(crop, batch)
+            degrees, agreement = _peak(chances[:BINS])
+        return self._answer(chances, degrees, agreement, brightest)
 
     def classify_at(self, frame: Picture, circles: Sequence[Circle]) -> list[CoilAnswer]:
         """Judge the coils at known places in a frame."""
         return [self.classify(crop_around(frame, circle)) for circle in circles]
 
-    def _answer(self, chances: list[float], brightest: float) -> CoilAnswer:
-        # Plain lists: on forty numbers they are several times quicker than arrays.
+    def _look_again(self, crop: Picture, first: Floats) -> list[float]:
+        """The mean chances over two sizes and their mirror images, which err in different ways."""
+        plain = np.concatenate([first, strip.standardise(strip.unwrap(crop, _SMALLER))[0]])
+        chances = self.model.run(np.concatenate([plain, plain[..., ::-1]]))[0]
+        chances[2:, :BINS] = np.flip(chances[2:, :BINS], axis=1)
+        return list(chances.mean(axis=0).tolist())
+
+    def _answer(self, chances: list[float], degrees: float, agreement: float, brightest: float) -> CoilAnswer:
         directions, verdicts = chances[:BINS], chances[BINS:]
-        peak = BINS + directions.index(max(directions))
-        around = directions * 3
-        near = around[peak - _NEAR : peak + _NEAR + 1]
-        agreement = sum(near)
-        shift = sum(step * chance for step, chance in enumerate(near, -_NEAR)) / agreement
-        degrees = round((peak + 0.5 + shift) * 360 / BINS % 360, 1) % 360
-        placement = placement_at(degrees)
-        first = BINS + PLACEMENTS.index(placement) * _QUARTER - _QUARTER // 2
-        readable = verdicts[0]
-        confidence = min(sum(around[first : first + _QUARTER]), 1) * readable
+        placement, readable = placement_at(degrees), verdicts[0]
+        first = (PLACEMENTS.index(placement) * _QUARTER - _QUARTER // 2) % BINS
+        confidence = min(sum((directions * 2)[first : first + _QUARTER]), 1) * readable
 
         limits = self.model.card.thresholds
         if brightest < limits["dark"]:
@@ -87,3 +92,12 @@ class CoilClassifier:
         logits = self.model.run(paper_view.normalise(grey, recipe["mean"], recipe["deviation"]))[0][0]
         placement = PLACEMENTS[logits.argmax()]
         return CoilAnswer(placement, float(1 / np.exp(logits - logits.max()).sum()), middle_of(placement))
+
+
+def _peak(directions: list[float]) -> tuple[float, float]:
+    """The likeliest angle, and the chance that the tip is near it. On so few numbers, lists beat arrays."""
+    peak = BINS + directions.index(max(directions))
+    near = (directions * 3)[peak - _NEAR : peak + _NEAR + 1]
+    agreement = sum(near)
+    shift = sum(step * chance for step, chance in enumerate(near, -_NEAR)) / agreement
+    return round((peak + 0.5 + shift) * 360 / BINS % 360, 1) % 360, agreement

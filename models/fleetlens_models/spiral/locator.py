@@ -10,7 +10,7 @@ import numpy as np
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats, Model, ModelError
 from fleetlens_models.spiral import pyramid
-from fleetlens_models.spiral.classifier import NO_COIL, CoilClassifier
+from fleetlens_models.spiral.classifier import UNCLEAR, CoilClassifier
 from fleetlens_models.spiral.geometry import Circle, crop_around
 from fleetlens_models.spiral.pyramid import STRIDE, USUAL_RADIUS
 
@@ -44,12 +44,12 @@ class CoilLocator:
             score, circle = self._look_again([(picture, 1.0), *levels], rough)
             if score < limits["likely"] or not _mostly_inside(circle, picture):
                 continue
-            if (
-                score >= limits["sure"]
-                or self._classifier.classify(crop_around(picture, circle)).reason != NO_COIL
-            ):
+            if score >= limits["sure"] or self._looks_readable(crop_around(picture, circle)):
                 found.append((score, circle))
         return reading_order([circle for _, circle in _strongest_apart(_of_a_size(found))])
+
+    def _looks_readable(self, crop: Picture) -> bool:
+        return self._classifier.classify(crop).reason in (None, UNCLEAR)
 
     def _propose(self, level: Picture, span: float, least: float) -> Iterator[Find]:
         for start in range(0, len(level), _BAND):

@@ -41,18 +41,18 @@ def _ring() -> Floats:
 RING = _ring()  # where each pixel of the strip lies, in radii from the centre
 
 
-def unwrap(crop: Picture) -> Picture:
-    """The strip of a crop that has a margin of about 1/8."""
+def unwrap(crop: Picture, size: float = 1) -> Picture:
+    """The strip of a crop with a margin of about 1/8. `size` scales the radius that this implies."""
     while min(crop.shape[:2]) > _LARGEST_SIDE:
         crop = cv2.resize(crop, None, fx=0.5, fy=0.5)
-    places, fractions = _places(crop.shape[1], crop.shape[0])
+    places, fractions = _places(crop.shape[1], crop.shape[0], size)
     return cv2.remap(crop, places, fractions, cv2.INTER_LINEAR)
 
 
 @lru_cache(maxsize=256)
-def _places(width: int, height: int) -> tuple[MatLike, MatLike]:
-    size = np.array([width, height], np.float32)
-    places = np.clip(RING * (size / 2 / REACH) + (size - 1) / 2, 0, size - 1)
+def _places(width: int, height: int, size: float) -> tuple[MatLike, MatLike]:
+    sides = np.array([width, height], np.float32)
+    places = np.clip(RING * (size * sides / 2 / REACH) + (sides - 1) / 2, 0, sides - 1)
     return cv2.convertMaps(places[..., 0], places[..., 1], cv2.CV_16SC2)
 
 

@@ -54,6 +54,9 @@ def draw_packet(
         path = np.column_stack(helix.points(along)) - (left, top)
         fold = stencil(surface.shape, path, 0.3 * helix.circle.radius)
         surface = np.minimum(surface, surface + fold * (0.42 * helix.pitch - surface))
+    if kind == "bag" and rng.random() < 0.7:
+        sinks = along[:1] - 0.024 if folded else np.array([depth / helix.pitch], np.float32)
+        _crease(colour, rng, np.concatenate(helix.points(sinks)) - (left, top), helix.circle.radius)
     if kind != "box" and rng.random() < 0.5:  # a seam that catches the light
         seam = np.roll(outline, rng.integers(len(outline)), axis=0)[: rng.integers(3, 10)] - (left, top)
         shine = stencil(surface.shape, seam, between(rng, 0.03, 0.16) * helix.circle.radius)
@@ -80,6 +83,16 @@ def draw_badge(canvas: Canvas, rng: Generator, stock: Stock, circle: Circle) -> 
     for shrink in (1, 0.8, 0.55)[: rng.choice([0, 1, 1, 3])]:
         rim = stencil(canvas.depth.shape, ring * shrink + circle[:2], rng.uniform(0.03, 0.15) * circle.radius)
         canvas.blend(ink, rim)
+
+
+def _crease(colour: Floats, rng: Generator, spot: Floats, radius: float) -> None:
+    """Foil puckers and shines where the wire presses into it, which looks much like a glinting tip."""
+    for _ in range(rng.integers(1, 5)):
+        start, way = spot + rng.normal(0, 0.05, 2) * radius, rng.normal(0, 0.3, 2) * radius
+        side = np.array([way[1], -way[0]]) * rng.uniform(0.05, 0.5)
+        sliver = stencil(colour.shape, [start - way, start + side, start + way])[..., None]
+        colour *= 1 + sliver * rng.uniform(-0.7, 1.2)
+        colour += sliver * rng.uniform(0, 0.6) * (rng.random() < 0.4)
 
 
 def _turns_deep(rng: Generator, helix: Helix, kind: Kind) -> float:

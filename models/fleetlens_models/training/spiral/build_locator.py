@@ -20,7 +20,7 @@ from fleetlens_models.training.spiral.muon import optimise_from_scratch
 from fleetlens_models.training.spiral.network import layer
 
 BATCH = 24
-THRESHOLDS = {"candidate": 0.15, "likely": 0.3, "sure": 0.8}
+THRESHOLDS = {"candidate": 0.1, "likely": 0.2, "sure": 0.8}
 
 _CELLS = np.stack(np.meshgrid(*[np.arange(0, PATCH, STRIDE)] * 2)).astype(np.float32)
 

@@ -65,7 +65,7 @@ def _views(rng: Generator, turns: np.ndarray, mirrors: np.ndarray, circle: Circl
     cos, sin = np.cos(np.radians(turns)), np.sin(np.radians(turns))
     turned = np.array([[cos * mirrors, -sin], [sin * mirrors, cos]]).transpose(2, 0, 1)
     sloppiness = rng.choice([0.5, 1, 1.8], (count, 1, 1), p=[0.35, 0.45, 0.2])
-    zoom = np.exp((rng.normal(0, 0.05, (count, 1, 1)) * sloppiness).clip(-0.14, 0.2) - 0.02)
+    zoom = np.exp((rng.normal(0, 0.05, (count, 1, 1)) * sloppiness).clip(-0.16, 0.18))
     slant = np.eye(2) + rng.normal(0, 0.025, (count, 2, 2)) * sloppiness * [[1, 0.4], [0.4, 1]]
     shift = (rng.normal(0, 0.05, (count, 2, 1)) * sloppiness).clip(-0.18, 0.18)
     centre = np.array([[circle.x], [circle.y]]) + circle.radius * shift

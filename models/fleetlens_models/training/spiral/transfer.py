@@ -10,18 +10,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fleetlens_broker.vocabulary import UNSURE, degrees_apart
+from fleetlens_broker.vocabulary import UNSURE, degrees_apart, placement_at
+from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import Picture, find_pictures, read_picture
 from fleetlens_models.spiral.classifier import CoilClassifier
-from fleetlens_models.spiral.geometry import REACH, Circle
+from fleetlens_models.spiral.geometry import REACH, Circle, crop_around
 from fleetlens_models.spiral.locator import CoilLocator
 from fleetlens_models.training.dataset import DatasetError, read_examples
+from fleetlens_models.training.spiral.scenes import MIDDLE, paint_scenes
 
 Row = tuple[str, str]  # what was measured, and the figure
 
 NEAR_DEGREES = 25
 FAULTS = ("a hand", "glare", "blur", "darkness")
 
+_UNSEEN = 10**9  # training paints from seeds far below this
 _NEEDED = ("spiral/study", "spiral/varied", "spiral/trays/coils.json", "spiral-photo/coils.csv")
 
 
@@ -48,6 +51,23 @@ def score_classifier(classifier: CoilClassifier, data: Path) -> Iterator[Row]:
     for fault in FAULTS:
         declined = [classifier.classify(spoil(crop, tip, fault)).label == UNSURE for crop, tip in examples]
         yield f"Rendered varied, with {fault}: Unsure", _share(declined)
+    yield from _confidence(classifier)
+
+
+def _confidence(classifier: CoilClassifier, count: int = 1500) -> Iterator[Row]:
+    """Stated confidence beside the share that is right, on painted coils that no model has seen."""
+    scenes = paint_scenes(range(_UNSEEN, _UNSEEN + count), Stock(variety=200))
+    readable = scenes.verdicts == 0
+    answers = [
+        classifier.classify(crop_around(scene[..., :3], MIDDLE)) for scene in scenes.pictures[readable]
+    ]
+    stated = np.array([answer.confidence for answer in answers])
+    guessed = [placement_at(answer.tip_degrees) for answer in answers]
+    right = np.array(guessed) == [placement_at(tip) for tip in scenes.tips[readable]]
+    for low, high in ((0, 0.6), (0.6, 0.9), (0.9, 1)):
+        band = (low < stated) & (stated <= high)
+        if band.any():
+            yield f"Painted, confidence near {stated[band].mean():.0%}: right", _share(right[band].tolist())
 
 
 def score_locator(locator: CoilLocator, data: Path) -> Iterator[Row]:
