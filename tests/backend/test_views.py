@@ -109,7 +109,7 @@ def test_the_record_gives_the_median_time_to_fix_and_repeat_offenders(database, 
         0, 0, None, None, []
     )
     days = incidents.incidents_by_day(database, small.now, UTC)
-    assert (len(days), sum(day.opened for day in days), sum(day.unresolved for day in days)) == (14, 6, 3)
+    assert (len(days), sum(day.opened for day in days), sum(day.unresolved for day in days)) == (7, 6, 3)
     assert days[-3] == incidents.Day(datetime.fromtimestamp(small.now - 2 * DAY, UTC).date(), 1, 1)
 
 

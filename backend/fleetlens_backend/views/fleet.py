@@ -11,6 +11,7 @@ from fleetlens_backend.store.tables.units import units
 from fleetlens_backend.units.listing import IS_LISTED, health_at
 from fleetlens_backend.views.incidents import (
     IS_UNRESOLVED,
+    ITS_MACHINE_ID,
     Incident,
     incident_query,
     is_overdue,
@@ -68,17 +69,18 @@ def attention(
     database: Database, now: float, scope: Scope = EVERYTHING, limit: int | None = None
 ) -> Attention:
     """Machines rank by overdue coils, then coils at risk, then age. Those being serviced come last."""
+    machine_id = ITS_MACHINE_ID.label("machine_id")
     each = (
         select(
-            coils.c.machine_id,
+            machine_id,
             func.count().label("risky"),
             func.count().filter(incidents.c.state == "open").label("new"),
             func.count().filter(is_overdue(now)).label("late"),
             func.min(incidents.c.opened_at).label("since"),
         )
-        .select_from(incidents.join(coils))
+        .select_from(incidents)
         .where(IS_UNRESOLVED)
-        .group_by(coils.c.machine_id)
+        .group_by(machine_id)
         .subquery()
     )
     in_service = (func.coalesce(machines.c.service_until, 0) > now).label("in_service")

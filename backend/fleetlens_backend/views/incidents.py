@@ -22,6 +22,10 @@ MEDIAN_OF = 5000  # the latest resolved, so that a large fleet's month need not 
 Which = Literal["open", "overdue", "resolved"]
 
 IS_UNRESOLVED = incidents.c.state.in_(("open", "acknowledged"))
+# Looked up for each incident. Given a join, PostgreSQL would read every coil of the fleet.
+ITS_MACHINE_ID = (
+    select(coils.c.machine_id).where(coils.c.id == incidents.c.coil_id).correlate(incidents).scalar_subquery()
+)
 
 
 @dataclass(frozen=True)
@@ -149,9 +153,9 @@ def fix_record(
 
 
 def incidents_by_day(database: Database, now: float, zone: tzinfo, scope: Scope = EVERYTHING) -> list[Day]:
-    """The last two weeks, oldest first."""
+    """The last seven days, oldest first."""
     today = datetime.fromtimestamp(now, zone).date()
-    days = [today - timedelta(days=back) for back in range(14)]
+    days = [today - timedelta(days=back) for back in range(7)]
     starts = [day_bounds(day, zone)[0] for day in days]
     back = case(*((incidents.c.opened_at >= start, back) for back, start in enumerate(starts))).label("back")
     # One that opened lately ended later still, or has not ended: both of those have an index.
@@ -207,8 +211,7 @@ def _within(scope: Scope) -> ColumnElement[bool]:
             select(coils.c.id).where(scope.holds_id(coils.c.machine_id)).correlate(None)
         )
     # A search may match the whole fleet, which has far more coils than incidents.
-    machine_id = select(coils.c.machine_id).where(coils.c.id == incidents.c.coil_id).correlate(incidents)
-    return scope.holds_id(machine_id.scalar_subquery())
+    return scope.holds_id(ITS_MACHINE_ID)
 
 
 def _median(spans: Iterable[float | None]) -> float | None:

@@ -86,7 +86,9 @@ def _coils(ask: Ask) -> str:
 
 
 def _lines_today(ask: Ask) -> str:
-    return _grades("line", ((line.name, line.today) for line in lines.list_lines(database(), ask.now)))
+    return _grades(
+        "line", ((line.name, line.today) for line in lines.list_lines(database(), ask.now, scope=ask.scope))
+    )
 
 
 def _days(ask: Ask) -> str:
