@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from sqlalchemy import Connection, Table, func, select, union
 
@@ -103,11 +104,23 @@ def list_lines(database: Database) -> dict[str, str | None]:
 
 def set_line_site(database: Database, line: str, site: str | None) -> None:
     """Say where a line is, adding the line if it is new."""
+    line = register(database, "line", line)
     with database.write() as connection:
-        line_id = id_of(connection, lines, check_name(line, "a line's name"))
         site = _spelt_as_known(connection, site or "") or _name_or_none(site or "", "site")
-        connection.execute(lines.update().filter_by(id=line_id).values(site=site))
+        connection.execute(lines.update().filter_by(name=line).values(site=site))
         announce_change(connection)
+
+
+def register(database: Database, kind: Literal["machine", "line"], name: str) -> str:
+    """A typed name as the server already spells it. One that it has never heard of is added."""
+    table, name = machines if kind == "machine" else lines, check_name(name, f"a {kind}'s name")
+    with database.write() as connection:
+        try:
+            found = known_id(connection, table, name)
+        except FleetlensError:
+            found = id_of(connection, table, name)
+            announce_change(connection)
+        return str(connection.scalar(select(table.c.name).filter_by(id=found)))
 
 
 def unknown_routes(database: Database, routes: Sequence[str]) -> list[str]:

@@ -24,9 +24,9 @@ class Enrolment(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=
         if not self.brokers:
             raise ValueError("brokers: name at least one")
         if self.kind == "mounted" and not self.machine:
-            raise ValueError("a mounted unit needs a machine")
+            raise ValueError("machine: name the one that this mounted unit sits in")
         if self.kind == "line" and not self.line:
-            raise ValueError("a line unit needs a line")
+            raise ValueError("line: name the one that this unit counts")
 
     def addresses(self) -> list[BrokerAddress]:
         return [BrokerAddress.parse(url, self.authority) for url in self.brokers]

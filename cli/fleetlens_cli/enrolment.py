@@ -42,6 +42,7 @@ def add(
     import msgspec
     import tomlkit
 
+    from fleetlens_backend.machines import register
     from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, BrokerAddress
     from fleetlens_broker.files import write_atomically
     from fleetlens_broker.hosting.folder import Advertised, BrokerFolder
@@ -71,6 +72,9 @@ def add(
         )
     if out.exists():
         raise FleetlensError(f"{out} already exists; move it, or name another file with --out")
+    # Messages match names exactly, so "line 1" here must not part a unit from the lots of "Line 1".
+    enrolment.machine = machine and register(store.open(), "machine", machine)
+    enrolment.line = line and register(store.open(), "line", line)
     out.touch(0o600)  # fail here, before there is an account whose password nobody holds
     if advertised.ours and not address:
         enrolment.brokers = [replace(first, username=name, password=folder.accounts.issue(name)).url()]

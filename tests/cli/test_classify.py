@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from fleetlens_broker.vocabulary import degrees_apart
-from fleetlens_models.painters.belt import PaintedBelt
 from fleetlens_models.painters.coils import paint_coil, paint_tray
 from fleetlens_models.painters.fruit import paint_mango
 from fleetlens_models.pictures import encode_jpeg, read_picture, write_picture
 from support.command import fleetlens
+from support.videos import write_belt_video
 
 
 def lines(result):
@@ -57,11 +57,7 @@ def test_locate_lists_each_coil_and_draws_them_but_never_over_the_original(tmp_p
 
 
 def test_count_gives_a_line_for_each_fruit(tmp_path):
-    belt = PaintedBelt(1, 2)
-    video = cv2.VideoWriter(str(tmp_path / "belt.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 15, (640, 480))
-    for frame in range(90):
-        video.write(belt.frame(frame / 15))
-    video.release()
-    fruit = lines(fleetlens("count", tmp_path / "belt.avi", "--json"))
+    belt = write_belt_video(tmp_path / "belt.mp4", seconds=6)
+    fruit = lines(fleetlens("count", tmp_path / "belt.mp4", "--json"))
     assert len(belt.passed(6)) <= len(fruit) <= len(belt.passed(7))  # those in view at the end count too
     assert fruit[0].keys() >= {"file", "label", "confidence", "maturity", "appearance"}

@@ -1,0 +1,51 @@
+import tomllib
+
+import pytest
+
+from fleetlens_backend.commands.options import Store
+from fleetlens_backend.lots import open_lot
+from fleetlens_backend.machines import list_lines
+from fleetlens_broker.address import BrokerAddress
+from fleetlens_broker.errors import FleetlensError
+from fleetlens_broker.hosting.folder import BrokerFolder
+from fleetlens_cli import enrolment
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Store(tmp_path / "data")
+
+
+def test_a_unit_and_a_lot_meet_on_one_line_whichever_comes_first(store, tmp_path):
+    enrolment.add("one", line="Line 1", store=store)
+    with store.open() as database:
+        open_lot(database, "line 1", "L-1")
+        open_lot(database, "Line 2", "L-2")
+        enrolment.add("two", line="LINE 2", store=store)
+        assert list(list_lines(database)) == ["Line 1", "Line 2"]
+    assert tomllib.loads((tmp_path / "two.toml").read_text())["line"] == "Line 2"
+
+
+def test_the_backends_account_on_your_own_broker_never_reaches_a_unit(store, tmp_path):
+    BrokerFolder(store.folder).advertise([BrokerAddress.parse("mqtts://backend:secret@broker")], ours=False)
+    enrolment.add("one", store=store)
+    assert tomllib.loads((tmp_path / "one.toml").read_text())["brokers"] == ["mqtts://broker:8883"]
+
+
+def test_an_existing_file_is_kept(store, tmp_path):
+    (tmp_path / "one.toml").write_text("mine")
+    with pytest.raises(FleetlensError, match="already exists"):
+        enrolment.add("one", store=store)
+    assert (tmp_path / "one.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["../up", "a/b", "a+", "", "fleetlens.backend"])
+def test_a_name_that_could_reach_other_topics_or_folders_is_refused(store, name):
+    with pytest.raises(FleetlensError, match="cannot name a unit"):
+        enrolment.add(name, store=store)
+
+
+def test_revoking_a_mistyped_name_says_so(store):
+    with pytest.raises(FleetlensError, match="no unit is named"):
+        enrolment.revoke("nobody", store=store)
