@@ -46,7 +46,7 @@ def test_a_file_as_people_type_it_means_the_same(load):
         (BASE + "next_pin = 17", "scan_pin, next_pin and back_pin must differ"),
         (BASE + "camera = usb", "camera: .*line 4"),
         (BASE + "[camera]\nrotate = 180", "camera: "),
-        (BASE.replace("handheld", "mounted"), "a mounted unit needs a machine"),
+        (BASE.replace("handheld", "mounted"), "machine: name the one"),
         (BASE.replace('unit = "u1"', ""), "it needs the key `unit`"),
         (BASE.replace('"u1"', '"u 1"'), "'u 1' cannot name a unit"),
         (BASE.replace("mqtt:", "http:"), "brokers: a broker address looks like"),

@@ -9,6 +9,7 @@ from fleetlens_broker.vocabulary import Placement, middle_of
 NORTH, SOUTH = "North", "South"
 PACKHOUSE = "Packhouse"
 
+_RESTING: tuple[Placement, ...] = ("Up", "Up", "Up", "Up", "Up", "Left", "Right")
 _PRODUCTS = (
     "Salted crisps", "Cheese crackers", "Oat bar", "Dark chocolate", "Trail mix", "Pretzels", "Fruit gums",
     "Popcorn", "Rice cakes", "Salted peanuts", "Shortbread", "Dried mango", "Wafer bar", "Corn chips",
@@ -100,6 +101,5 @@ def build_machines(rng: random.Random) -> list[Machine]:
     for machine in machines:
         for tray in ascii_uppercase[: 2 if machine.mounted else 3]:
             for column in range(1, machine.columns + 1):
-                placements: list[Placement] = ["Up"] * 5 + ["Left", "Right"]
-                machine.tips[f"{tray}{column}"] = tip_in(rng.choice(placements), rng)
+                machine.tips[f"{tray}{column}"] = tip_in(rng.choice(_RESTING), rng)
     return machines

@@ -1,6 +1,7 @@
 """The optimisation loop that our own models share."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from rich.console import Console
@@ -21,14 +22,11 @@ def optimise(
     The caller puts the network in the mode that it wants; it is left in evaluation mode.
     """
     trainable = [weights for weights in network.parameters() if weights.requires_grad]
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": [weights for weights in trainable if weights.ndim > 1]},
-            {"params": [weights for weights in trainable if weights.ndim <= 1], "weight_decay": 0},
-        ],
-        weight_decay=weight_decay,
-        fused=True,
-    )
+    groups: list[dict[str, Any]] = [
+        {"params": [weights for weights in trainable if weights.ndim > 1]},
+        {"params": [weights for weights in trainable if weights.ndim <= 1], "weight_decay": 0},
+    ]
+    optimiser = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=max(steps, 20), pct_start=0.1)
     for step in track(range(steps), title, console=Console(stderr=True), transient=True):
         optimiser.zero_grad()
