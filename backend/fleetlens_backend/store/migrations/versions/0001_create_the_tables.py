@@ -130,6 +130,7 @@ def upgrade() -> None:
         sa.Column("minute", sa.Integer(), nullable=False),
         sa.Column("lot", sa.Text(), nullable=False),
         sa.Column("sent_lot", sa.Text(), server_default="", nullable=False),
+        sa.Column("time_unsure", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("a", sa.Integer(), nullable=False),
         sa.Column("b", sa.Integer(), nullable=False),
         sa.Column("c", sa.Integer(), nullable=False),
@@ -138,7 +139,9 @@ def upgrade() -> None:
         sa.Column("unsure", sa.Integer(), nullable=False),
         sa.Column("first_id", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("last_id", sa.BigInteger(), server_default="0", nullable=False),
-        sa.PrimaryKeyConstraint("line_id", "minute", "lot", "sent_lot", name=op.f("pk_tallies")),
+        sa.PrimaryKeyConstraint(
+            "line_id", "minute", "lot", "sent_lot", "time_unsure", name=op.f("pk_tallies")
+        ),
         sqlite_with_rowid=False,
     )
     op.create_table(
