@@ -27,8 +27,10 @@ class LotBook:
         query = select(lots.c.opened_at, lots.c.closed_at, lots.c.name).where(lots.c.line_id == line_id)
         return cls(line_id, [(start, end, name) for start, end, name in connection.execute(query)])
 
-    def lot_at(self, at: float, sent_lot: str | None) -> str:
+    def lot_at(self, at: float, sent_lot: str | None, time_unsure: bool = False) -> str:
         """The lot open at that time; failing that, the one that the message names, unless it had closed."""
+        if time_unsure:  # a Pi with no network resumes from when it was switched off, in another grower's lot
+            return sent_lot or UNASSIGNED
         if index := bisect_right(self._starts, at):
             _, end, name = self._spans[index - 1]
             if at < end:

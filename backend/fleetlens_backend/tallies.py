@@ -10,10 +10,10 @@ from fleetlens_broker.errors import FleetlensError
 
 LABELS = tuple(column.capitalize() for column in COUNTS)
 
-Key = tuple[int, int, str, str]  # line, minute, lot, sent lot
+Key = tuple[int, int, str, str, bool]  # line, minute, lot, sent lot, time unsure
 
 _POSITIONS = {label: position for position, label in enumerate(LABELS)}
-_TALLIES = Rows(tallies, f"line_id minute lot sent_lot {' '.join(COUNTS)} first_id last_id")
+_TALLIES = Rows(tallies, f"line_id minute lot sent_lot time_unsure {' '.join(COUNTS)} first_id last_id")
 _LOT_TALLIES = Rows(lot_tallies, f"line_id lot {' '.join(COUNTS)} first_minute last_minute")
 
 
@@ -23,8 +23,8 @@ class FruitCounts:
     def __init__(self) -> None:
         self.rows: dict[Key, list[int]] = {}
 
-    def count(self, book: LotBook, at: float, sent_lot: str | None, label: str) -> None:
-        key = (book.line_id, int(at) // 60, book.lot_at(at, sent_lot), sent_lot or "")
+    def count(self, book: LotBook, at: float, sent_lot: str | None, label: str, unsure: bool = False) -> None:
+        key = (book.line_id, int(at) // 60, book.lot_at(at, sent_lot, unsure), sent_lot or "", unsure)
         if (counts := self.rows.get(key)) is None:
             counts = self.rows[key] = [0, 0, 0, 0, 0, 0]
         counts[_POSITIONS[label]] += 1
@@ -38,7 +38,7 @@ class FruitCounts:
             last_id="max",
         )
         by_lot: dict[tuple[int, str], list[list[int]]] = {}
-        for (line_id, minute, lot, _), counts in self.rows.items():
+        for (line_id, minute, lot, *_), counts in self.rows.items():
             by_lot.setdefault((line_id, lot), []).append([*counts, minute, minute])
         totals = [(*key, *_joined(rows)) for key, rows in by_lot.items()]
         _LOT_TALLIES.add(connection, totals, first_minute="min", last_minute="max")
@@ -50,24 +50,25 @@ def retally(connection: Connection, line_id: int, since: float) -> None:
     Whole minutes move as they are. Only a minute that a lot splits is counted again from its readings.
     """
     book = LotBook.load(connection, line_id)
-    affected = (tallies.c.line_id == line_id) & (tallies.c.minute >= int(since // 60))
+    affected = (
+        (tallies.c.line_id == line_id) & (tallies.c.minute >= int(since // 60)) & ~tallies.c.time_unsure
+    )
     split, touched = book.split_minutes(), set()
     whole: dict[Key, list[list[int]]] = {}
     parted: dict[int, list[list[int]]] = {}
-    for _, minute, lot, sent_lot, *values in connection.execute(select(tallies).where(affected)):
+    for _, minute, lot, sent_lot, _, *values in connection.execute(select(tallies).where(affected)):
         touched.add(lot)
         if minute in split:
             parted.setdefault(minute, []).append(values)
         else:
-            whole.setdefault((line_id, minute, book.lot_at(minute * 60, sent_lot), sent_lot), []).append(
-                values
-            )
+            key = (line_id, minute, book.lot_at(minute * 60, sent_lot), sent_lot, False)
+            whole.setdefault(key, []).append(values)
     shared = {key: _joined(rows) for key, rows in whole.items()}
     for minute, rows in parted.items():
         shared |= _recount(connection, book, minute, _joined(rows))
     connection.execute(tallies.delete().where(affected))
     _TALLIES.insert(connection, [(*key, *values) for key, values in shared.items()])
-    _add_up_again(connection, line_id, touched | {lot for _, _, lot, _ in shared}, int(since // 60))
+    _add_up_again(connection, line_id, touched | {lot for _, _, lot, *_ in shared}, int(since // 60))
 
 
 def _joined(rows: list[list[int]]) -> list[int]:
@@ -84,6 +85,7 @@ def _recount(connection: Connection, book: LotBook, minute: int, tally: list[int
     query = select(at, readings.c.lot, readings.c.label).where(
         readings.c.id.between(first_id, last_id),
         readings.c.line_id == book.line_id,
+        ~readings.c.time_unsure,
         at >= minute * 60.0,
         at < minute * 60.0 + 60,
     )

@@ -54,7 +54,7 @@ class Journal:
                 answers, next_day = self._answers[model, day], day + _DAY
             answers[label] += 1
             if isinstance(r, MangoReading):
-                count(place, at, r.lot, label)
+                count(place, at, r.lot, label, r.time_unsure)
                 coil_id, side, tip, line_id, lot = NULL, NULL, NULL, place.line_id, r.lot or NULL
             else:
                 tip = NULL if r.tip_degrees is None else r.tip_degrees

@@ -137,7 +137,7 @@ class _Spill:
             if not self._reading:
                 self._reading = True
                 self._file.seek(self._read_at)
-            payload = self._file.read(int.from_bytes(self._file.read(self.HEADER)))
+            payload: bytes = self._file.read(int.from_bytes(self._file.read(self.HEADER)))
         except OSError:
             return None
         self._read_at, self.count = self._read_at + self.HEADER + len(payload), self.count - 1

@@ -93,7 +93,7 @@ class _Names:
                 places[n] = f"spiral,,,{sides[n]},,"
             else:
                 line, book = self._lines[line_ids[n]]
-                places[n] = line + cell(book.lot_at(arrivals[n] or ats[n], lots[n]))
+                places[n] = line + cell(book.lot_at(arrivals[n] or ats[n], lots[n], unsure[n]))
         columns: list[Any] = [
             map(self._runs.__getitem__, run_ids),
             _numbers(seqs),

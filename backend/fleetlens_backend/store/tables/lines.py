@@ -1,6 +1,17 @@
 """Lots, and the counts of fruit that views read instead of the readings."""
 
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, Integer, Table, Text, UniqueConstraint
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    Table,
+    Text,
+    UniqueConstraint,
+    false,
+)
 
 from fleetlens_backend.store.tables.base import metadata
 
@@ -28,6 +39,7 @@ tallies = Table(
     Column("minute", Integer, primary_key=True),  # minutes since 1970
     Column("lot", Text, primary_key=True),  # empty when unassigned
     Column("sent_lot", Text, primary_key=True, server_default=""),  # as the messages gave it
+    Column("time_unsure", Boolean, primary_key=True, server_default=false()),
     *(Column(label, Integer, nullable=False) for label in COUNTS),
     # The row's readings lie between these ids, so a lot can split the minute without a search of them all.
     Column("first_id", BigInteger, nullable=False, server_default="0"),
