@@ -37,7 +37,7 @@ def day_bounds(day: date, zone: tzinfo) -> tuple[float, float]:
 
 
 def parse_time(text: str, zone: tzinfo, *, end_of_day: bool = False) -> float:
-    """Read 2027-01-31, 2027-01-31 14:30, now, today, yesterday, an age such as 12h, or Unix seconds.
+    """Read 2027-01-31, 2027-01-31 14:30, 14:30, now, today, yesterday, an age such as 12h, or Unix seconds.
 
     A bare day stands for its start, or with `end_of_day` for its end.
     """
@@ -50,6 +50,8 @@ def parse_time(text: str, zone: tzinfo, *, end_of_day: bool = False) -> float:
         return float(words)
     if words in ("today", "yesterday"):
         words = str(datetime.now(zone).date() - timedelta(days=words == "yesterday"))
+    elif re.fullmatch(r"\d?\d(:\d\d){1,2}", words):
+        words = f"{datetime.now(zone).date()} {'0' * (words[1] == ':')}{words}"
     try:
         moment = datetime.fromisoformat(words.upper())
         if len(words) <= len("2027-01-31"):

@@ -38,6 +38,11 @@ def test_a_moment_can_be_written_in_several_ways(text):
     assert parse_time(text, ROME) == 1782864000
 
 
+def test_a_bare_time_of_day_is_today_in_that_zone():
+    zone = zone_named("Asia/Manila")
+    assert parse_time("9:30", zone) == parse_time("today", zone) + 9.5 * 3600
+
+
 def test_days_and_ages_are_understood():
     assert parse_time("2026-06-30", ROME, end_of_day=True) == parse_time("2026-07-01", ROME)
     assert parse_time("yesterday", ROME, end_of_day=True) == parse_time("Today", ROME)

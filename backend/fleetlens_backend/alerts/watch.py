@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.alerts import notices
@@ -110,11 +110,10 @@ def look_at_grades(connection: Connection, now: float) -> Changes:
         troubles.c.cleared_at.is_(None), troubles.c.kind == "grades"
     )
     troubled = {row.line_id: row.id for row in connection.execute(standing)}
-    for line_id in connection.scalars(select(lines.c.id)).all():
-        recent = _counts(connection, line_id, minute - RECENT_MINUTES, minute)
-        if recent["all"] < FEWEST_RECENT:
-            continue
-        start = minute - RECENT_MINUTES
+    start = minute - RECENT_MINUTES
+    lately = _total(lines.c.id, start, minute).scalar_subquery()
+    for line_id in connection.scalars(select(lines.c.id).where(lately >= FEWEST_RECENT)).all():
+        recent = _counts(connection, line_id, start, minute)
         usual = _counts(connection, line_id, start - USUAL_DAYS * 1440, start)
         if usual["all"] < FEWEST_USUAL:
             continue
@@ -145,10 +144,14 @@ def look_at_scans(connection: Connection, now: float) -> Changes:
 
 
 def _counts(connection: Connection, line_id: int, after: int, through: int) -> dict[str, int]:
+    shares = (func.sum(tallies.c[share]) for share in _SHARES)
+    sums = connection.execute(_total(line_id, after, through).add_columns(*shares)).one()
+    return {name: int(count or 0) for name, count in zip(("all", *_SHARES), sums, strict=True)}
+
+
+def _total(line_id: int | ColumnElement[int], after: int, through: int) -> Select[int]:
     column = tallies.c
     everything = column.a + column.b + column.c + column.d + column.e + column.unsure
-    query = select(func.sum(everything), *(func.sum(column[share]) for share in _SHARES)).where(
+    return select(func.sum(everything)).where(
         column.line_id == line_id, column.minute > after, column.minute <= through
     )
-    sums = connection.execute(query).one()
-    return {name: int(count or 0) for name, count in zip(("all", *_SHARES), sums, strict=True)}
