@@ -39,7 +39,7 @@ _PUBLIC_CLUTTER = (
 
 
 class Build:
-    """One run of the recipe. Its first part sees no photo of a fruit, so every fold may start from it."""
+    """One run of the recipe. Its first part sees no labelled photo, so every fold may start from it."""
 
     def __init__(self, folder: Path, clutter: Path | None, steps: int) -> None:
         self.steps = steps

@@ -15,8 +15,8 @@ from fleetlens_models.runtime import Floats
 
 # Shares of marked skin, as `find_marks` measures them, that leave little doubt of the class.
 PLAINLY: dict[Appearance, tuple[float, float]] = {
-    "first": (0, 0.002),
-    "second": (0.005, 0.016),
+    "first": (0, 0.005),
+    "second": (0.009, 0.02),
     "third": (0.04, 1),
 }
 _BRUSH = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (25, 25))
