@@ -8,7 +8,7 @@ demo: .venv/.run
 	$(BIN)/fleetlens demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

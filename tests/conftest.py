@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, settings
 from support.servers import Mosquitto, Postgres
 from support.webhook import Webhook
 
+# Tests run side by side, and PyTorch's threads would spin while they wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile(
     "fleetlens",
     derandomize=True,
