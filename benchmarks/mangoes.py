@@ -73,7 +73,7 @@ def _grading(grader: MangoGrader, folder: Path) -> Iterator[Figure]:
 def _count_error(grader: MangoGrader, photos: Sequence[Path]) -> Figure:
     """Misses and doubles do not cancel: every lasting change in counted less passed is an error."""
     errors = total = 0
-    for seed, (colour, turn) in enumerate(BELTS):
+    for seed, (colour, turn) in enumerate(BELTS, 7000):  # seeds that the counter was not tuned on
         belt = PaintedBelt(seed, PER_SECOND, photos=photos, colour=colour, troubles=True)
         counter, counted, surplus = BeltCounter(grader, clock=None), 0, [0]
         for step in itertools.count():
