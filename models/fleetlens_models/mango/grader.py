@@ -23,6 +23,7 @@ from fleetlens_models.runtime import Floats, Model, ModelError
 # An opinion is seven chances: that a fruit is in view, of each maturity, and of each appearance.
 FRUIT, MATURITY, APPEARANCE = 0, slice(1, 4), slice(4, 7)
 THRESHOLDS = {"fruit": 0.5, "confidence": 0.4}
+_SMALL, _SURE_OF_SMALL = 0.25, 0.98
 _GRADES = np.array([[grade_of(maturity, looks) for looks in APPEARANCES] for maturity in MATURITIES])
 
 
@@ -51,9 +52,14 @@ class MangoGrader:
 
     def opinion_of(self, photo: Picture) -> Floats:
         photo = shrunk(photo, 1400)
-        view = view_of(photo, self.find(photo))
+        oval = self.find(photo)
+        view = view_of(photo, oval)
         turned = cv2.transpose(view)
-        return self.opinions([view, cv2.flip(view, -1), cv2.flip(turned, 0), turned]).mean(0)  # type: ignore[no-any-return]
+        opinion: Floats = self.opinions([view, cv2.flip(view, -1), cv2.flip(turned, 0), turned]).mean(0)
+        # A busy picture has many small patches, and one may well pass for mango skin.
+        if oval.radius < _SMALL * min(photo.shape[:2]) and opinion[FRUIT] < _SURE_OF_SMALL:
+            opinion[FRUIT] = 0
+        return opinion
 
     def find(self, photo: Picture) -> Oval:
         """Close in on the fruit. With none in view, this is the whole picture."""
