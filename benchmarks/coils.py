@@ -11,7 +11,6 @@ from fleetlens_models.painters.coils import paint_tray
 from fleetlens_models.pictures import encode_jpeg
 from fleetlens_models.spiral import paper_view, strip
 from fleetlens_models.spiral.classifier import CoilClassifier
-from fleetlens_models.spiral.geometry import REACH, Circle
 from fleetlens_models.spiral.locator import CoilLocator
 from fleetlens_models.training.scores import Scores
 from fleetlens_models.training.spiral.paper_network import PaperNetwork
@@ -34,8 +33,7 @@ def _compare(ours: CoilClassifier, paper: CoilClassifier) -> list[Figure]:
     rng = np.random.default_rng(0)
     ring = rng.standard_normal((1, 3, *strip.RING.shape[:2]), np.float32)
     grey = rng.standard_normal((1, 1, paper_view.SIDE, paper_view.SIDE), np.float32)
-    frame, _ = paint_tray(1, [[180]])
-    known = [Circle(640, 360, paper_view.CROP / 2 / REACH)]
+    frame, known = paint_tray(1, [[180]])
     tray, _ = paint_tray(2, [range(0, 360, 60)] * 2)
     phone = cv2.resize(tray, (9472, 5328))
     jpeg, locator = np.frombuffer(encode_jpeg(frame), np.uint8), CoilLocator()
@@ -55,11 +53,16 @@ def _compare(ours: CoilClassifier, paper: CoilClassifier) -> list[Figure]:
     )
     file = median_seconds({"ours": lambda: ours.classify_at(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), known)})
     large = median_seconds({"ours": lambda: survey(phone)}, 3)
+    vague = cv2.addWeighted(frame, 0.5, paint_tray(1, [[60]])[0], 0.5, 0)  # two tips, so it must look again
+    doubtful = median_seconds({"ours": lambda: ours.classify_at(vague, known)})
     cost = trays["ours"] / (trays["paper"] / 20)
     size = ours.model.path.stat().st_size / 1e6
     return [
         _faster("Coil network, against the paper's", networks),
-        _faster("Decoded 1280x720 frame to a coil's answer, against the paper's steps", answers),
+        _faster("Decoded 1280x720 frame to a clear coil's answer, against the paper's steps", answers),
+        Figure(
+            "The same for a doubtful coil, which gets four more looks", f"{doubtful['ours'] * 1e3:.2f} ms"
+        ),
         Figure("1280x720 JPEG to a coil's answer", f"{file['ours'] * 1e3:.2f} ms"),
         Figure(
             "Locating and classifying 12 coils in 1280x720",

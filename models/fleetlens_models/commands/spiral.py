@@ -135,18 +135,24 @@ def build(
     steps
         Batches of 64.
     """
-    from fleetlens_models.training.spiral.build import classifier_card, export_classifier, train_classifier
+    from fleetlens_models.training.spiral.build import (
+        calibrate,
+        classifier_card,
+        export_classifier,
+        train_classifier,
+    )
     from fleetlens_models.training.spiral.network import RingNetwork
     from fleetlens_models.training.spiral.scenes import paint_scenes
 
     stock, network = _prepare(out, packets), RingNetwork()
     train_classifier(network, paint_scenes(range(scenes), stock), steps)
+    calibrate(network)
     export_classifier(network, classifier_card(textures=packets is not None), out)
     print(f"Wrote {out}")
 
 
 def build_locator(
-    out: Path, /, *, packets: Path | None = None, scenes: Count = 9000, steps: Count = 16_000
+    out: Path, /, *, packets: Path | None = None, scenes: Count = 9000, steps: Count = 12_000
 ) -> None:
     """Train the coil locator from painted trays alone.
 
@@ -187,7 +193,8 @@ def score(data: Path, /, *, model: Path | None = None, locator: Path | None = No
     from fleetlens_models.training.spiral.transfer import check_sets, score_classifier, score_locator
 
     check_sets(data)
-    classifier, finder = CoilClassifier(model), CoilLocator(locator)
+    classifier = CoilClassifier(model)
+    finder = CoilLocator(locator, classifier)
     table = Table("Measure", "Result", title=f"{classifier.model.name} and {finder.model.name}")
     rows = chain(score_classifier(classifier, data), score_locator(finder, data))
     for row in track(rows, "Scoring", console=Console(stderr=True), transient=True):

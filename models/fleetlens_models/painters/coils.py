@@ -43,7 +43,7 @@ def paint_tray(
 def _paint(seed: int, trays: Sequence[Sequence[Slot]], size: tuple[int, int], distance: float) -> Picture:
     rng = np.random.default_rng(seed)
     finish = random_finish(rng, "steel")
-    bright = finish.ball * np.float32(0.7 / finish.ball.mean())
+    bright = finish.ball * np.float32(0.62 / finish.ball.mean())
     machine = Machine(
         finish=replace(finish, ball=bright, mirror=0, patchiness=0.05, dimming=0.9, top_light=0),
         gauge=0.045,

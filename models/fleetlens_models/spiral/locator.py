@@ -26,11 +26,11 @@ Find = tuple[float, Circle]  # a score from 0 to 1, and a place
 class CoilLocator:
     """Proposes rings at every size, looks again at each, and lets the classifier veto the doubtful."""
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, classifier: CoilClassifier | None = None) -> None:
         self.model = Model("locator", path)
         if self.model.card.input != pyramid.RECIPE:
             raise ModelError(f"{self.model.path} wants pictures in a form that this Fleetlens cannot make")
-        self._classifier = CoilClassifier()
+        self.classifier = classifier or CoilClassifier()
 
     def locate(self, picture: Picture) -> list[Circle]:
         """The coils whose front turns are mostly in view, in reading order."""
@@ -49,7 +49,7 @@ class CoilLocator:
         return reading_order([circle for _, circle in _strongest_apart(_of_a_size(found))])
 
     def _looks_readable(self, crop: Picture) -> bool:
-        return self._classifier.classify(crop).reason in (None, UNCLEAR)
+        return self.classifier.classify(crop).reason in (None, UNCLEAR)
 
     def _propose(self, level: Picture, span: float, least: float) -> Iterator[Find]:
         for start in range(0, len(level), _BAND):

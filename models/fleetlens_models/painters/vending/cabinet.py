@@ -1,7 +1,7 @@
 """Trays of coils and packets, with their dividers, rails and price tags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -39,8 +39,10 @@ def random_machine(rng: Generator, middle: Circle) -> Machine:
     """Any machine, from a camera at arm's length or across the room."""
     metals: tuple[Metal, ...] = ("steel", "black", "white")
     loads: tuple[tuple[Kind | None, ...], ...] = (("bag",), ("bar",), ("box",), ("bar", "box", None))
-    kinds = loads[rng.choice(4, p=[0.4, 0.25, 0.21, 0.14])]
-    distance = between(rng, 3.5, 9) if rng.random() < 0.45 else between(rng, 9, 35)
+    kinds = loads[rng.choice(4, p=[0.42, 0.13, 0.37, 0.08])]
+    distance = (
+        between(rng, 3.5, 9) if rng.random() < (0.15 if kinds == ("bag",) else 0.45) else between(rng, 9, 40)
+    )
     askew = rng.normal((0, -0.06), 0.17).clip(-0.42, 0.42) * distance * middle.radius
     metal = metals[rng.choice(3, p=[0.72, 0.18, 0.1])]
     dark_walls = rng.random() < (0.15 if metal == "black" else 0.62)
@@ -86,7 +88,7 @@ def draw_cabinet(
 def _helix(rng: Generator, machine: Machine, slot: Slot) -> Helix:
     sag = rng.normal(0, 0.02, 2) * machine.distance * slot.circle.radius
     hook = rng.uniform(-0.25, 0.1) if rng.random() < 0.1 else rng.normal(0, 0.015)
-    return Helix(
+    helix = Helix(
         circle=slot.circle,
         tip_degrees=slot.tip_degrees or 0,
         winding=1 if rng.random() < 0.5 else -1,
@@ -95,9 +97,15 @@ def _helix(rng: Generator, machine: Machine, slot: Slot) -> Helix:
         turns=rng.uniform(5, 11) if None in machine.kinds else rng.uniform(2.5, 6),
         distance=machine.distance,
         vanishing=(machine.vanishing[0] + float(sag[0]), machine.vanishing[1] + float(sag[1])),
-        hook=0.07 if machine.tidy else hook,
-        warp=(rng.uniform(0, 0.025), rng.uniform(0, 7)),
+        hook=hook,
+        warp=(rng.uniform(0, 0.035), rng.uniform(0, 7)),
     )
+    if not machine.tidy:
+        return helix
+    # As if seen from close by and nearly head on, so that the tip stands clear of the next turn.
+    x, y, _ = slot.circle
+    nearly_ahead = (x + 0.1 * (machine.vanishing[0] - x), y + 0.1 * (machine.vanishing[1] - y))
+    return replace(helix, distance=6, vanishing=nearly_ahead, hook=0.06, warp=(0, 0))
 
 
 def _draw_floor(canvas: Canvas, rng: Generator, machine: Machine, helices: Sequence[Helix]) -> None:

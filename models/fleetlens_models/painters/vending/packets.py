@@ -15,15 +15,17 @@ from fleetlens_models.spiral.geometry import Circle
 Kind = Literal["bag", "bar", "box"]
 
 # In radii: the range of widths, and of heights.
-_SIZES = {"bag": ((2.1, 4), (2.6, 4.2)), "bar": ((0.7, 1.75), (2.2, 4.2)), "box": ((1, 3.2), (1.8, 3.6))}
+_SIZES = {"bag": ((2.1, 4), (2.6, 4.2)), "bar": ((0.7, 1.75), (2.2, 4.2)), "box": ((1.3, 4.5), (1.8, 3.6))}
 _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 
 
 def draw_packet(
     canvas: Canvas, rng: Generator, stock: Stock, helix: Helix, kind: Kind, brightness: float
 ) -> None:
-    corners = _corners(rng, helix, kind)
-    depth = _turns_deep(rng, helix, kind) * helix.pitch
+    # A wide bag is often pushed aside, so that the wire goes round its edge and behind its corner.
+    pushed = kind == "bag" and rng.random() < 0.65
+    corners = _corners(rng, helix, kind, pushed)
+    depth = _turns_deep(rng, helix, kind, pushed) * helix.pitch
     printed, foil = stock.print(rng), stock.crumple(rng)
     if kind != "bag" and rng.random() < 0.7:  # a narrow packet shows a slice of the print, unsquashed
         printed = printed[:, len(printed) // 4 : len(printed) * 3 // 4]
@@ -31,7 +33,7 @@ def draw_packet(
     crumpling = between(rng, 0.01, 0.15) if kind == "box" else rng.uniform(0.15, 0.6)
     gloss = between(rng, 0.15, 1.5) * (rng.random() < (0.25 if kind == "box" else 0.85))
     next_shift = (rng.normal(0, 0.1, 2) * helix.circle.radius).astype(np.float32)
-    has_next, folded = rng.random() < 0.5, kind == "bag" and rng.random() < 0.4
+    has_next, folded = rng.random() < 0.5, kind == "bag" and not pushed and rng.random() < 0.4
 
     left, top = np.maximum(outline.min(axis=0) - 1, 0).astype(int)
     right, bottom = np.minimum(outline.max(axis=0) + 2, (canvas.width, canvas.height)).astype(int)
@@ -95,24 +97,29 @@ def _crease(colour: Floats, rng: Generator, spot: Floats, radius: float) -> None
         colour += sliver * rng.uniform(0, 0.6) * (rng.random() < 0.4)
 
 
-def _turns_deep(rng: Generator, helix: Helix, kind: Kind) -> float:
+def _turns_deep(rng: Generator, helix: Helix, kind: Kind, pushed: bool) -> float:
     """How much wire lies before the packet."""
-    anywhere, aside, choice = rng.uniform(0.55, 1.5), rng.uniform(-0.24, 0.03), rng.random()
-    if choice < (0.7 if kind == "box" else 0.12):
+    anywhere, aside, choice = between(rng, 0.5, 1.4), rng.uniform(-0.24, 0.03), rng.random()
+    if pushed:
+        aside = aside / 2 - 0.18
+    elif choice < (0.7 if kind == "box" else 0.12):
         return anywhere
     # A packet stands on the floor, so the wire passes from its front to its back near 6 o'clock.
     to_floor = (helix.winding * (180 - helix.tip_degrees) / 360) % 1 + aside
-    return to_floor + (to_floor < 0.45)
+    return to_floor + (to_floor < 0.4)
 
 
-def _corners(rng: Generator, helix: Helix, kind: Kind) -> Floats:
+def _corners(rng: Generator, helix: Helix, kind: Kind, pushed: bool) -> Floats:
     widths, heights = _SIZES[kind]
     width, height = between(rng, *widths), rng.uniform(*heights)
     corners = (_SQUARE - (0.5, 1)) * (width, height) + rng.normal(0, 0.03 if kind == "box" else 0.08, (4, 2))
     lean = rng.normal(0, 0.05 if kind == "box" else 0.13)
     corners = corners @ [[np.cos(lean), np.sin(lean)], [-np.sin(lean), np.cos(lean)]]
     shift = rng.uniform(-1, 1) * (0.15 + 0.4 * abs(width - 2))
-    foot = rng.uniform(0.85, 1.4) if kind == "bag" else rng.uniform(0.8, 1.12)
+    if pushed:
+        edge = (corners[:, 0] * helix.winding)[2:].max()
+        shift = helix.winding * (rng.uniform(0.55, 1.1) - edge)
+    foot = rng.uniform(0.95, 1.4) if kind == "bag" else rng.uniform(0.8, 1.12)
     x, y, radius = helix.circle
     return _recede(helix, (corners + np.array([shift, foot])) * radius + (x, y), 0.7)
 

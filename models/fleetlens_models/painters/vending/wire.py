@@ -76,10 +76,12 @@ def random_finish(rng: Generator, metal: Metal) -> Finish:
         ball=(ball[..., None] * tint(rng, 0.04)).astype(np.float32).reshape(-1, 3),
         mirror=rng.uniform(0.05, 0.9) if metal == "steel" else 0,
         patchiness=rng.uniform(0.05, 0.45) if metal == "steel" else rng.uniform(0, 0.12),
-        dimming=between(rng, 0.15, 2.6) if metal == "steel" else between(rng, 0.015, 0.5),
-        contact_shade=between(rng, 0.02, 0.3) if rng.random() < 0.6 else 0.001,
+        dimming=between(rng, 0.2, 2.6)
+        if metal == "steel" and rng.random() < 0.5
+        else between(rng, 0.005, 0.3),
+        contact_shade=between(rng, 0.02, 0.3) if rng.random() < 0.45 else 0.001,
         sparkle=0.45 if metal == "steel" else 0.12,
-        top_light=rng.normal(0.3, 0.35) if metal == "steel" else rng.normal(0.1, 0.1),
+        top_light=rng.normal(0.15, 0.4) if metal == "steel" else rng.normal(0.1, 0.1),
     )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from fleetlens_broker.vocabulary import UNSURE, degrees_apart, placement_at
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import Picture, find_pictures, read_picture
-from fleetlens_models.spiral.classifier import CoilClassifier
+from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
 from fleetlens_models.spiral.geometry import REACH, Circle, crop_around
 from fleetlens_models.spiral.locator import CoilLocator
 from fleetlens_models.training.dataset import DatasetError, read_examples
@@ -76,14 +76,27 @@ def score_locator(locator: CoilLocator, data: Path) -> Iterator[Row]:
     real = {photo / "cabinet-left.jpg": _real_coils(photo)}
     for name, pictures in (("Rendered trays", rendered), ("Real cabinet", real)):
         hits: list[bool] = []
-        false = 0
+        false, right = 0, []
         for path, coils in pictures.items():
-            found = locator.locate(read_picture(path))
+            picture = read_picture(path)
+            found = locator.locate(picture)
+            answers = list(zip(found, locator.classifier.classify_at(picture, found), strict=True))
             truth = [Circle(*(float(coil[field]) for field in Circle._fields)) for coil in coils]
             hits += [any(same_coil(coil, circle) for circle in found) for coil in truth]
             false += sum(not any(same_coil(coil, circle) for coil in truth) for circle in found)
+            for coil, place in zip(coils, truth, strict=True):
+                right.append(any(same_coil(place, at) and _agrees(answer, coil) for at, answer in answers))
         yield f"{name}: coils found", _share(hits)
+        yield f"{name}: found and answered rightly", _share(right)
         yield f"{name}: false finds", str(false)
+
+
+def _agrees(answer: CoilAnswer, coil: dict[str, str]) -> bool:
+    """Rendered trays give each coil's placement, and the real cabinet its angle."""
+    if "label" in coil:
+        return answer.label == coil["label"]
+    near = degrees_apart(answer.tip_degrees, float(coil["tip_degrees"])) <= NEAR_DEGREES
+    return near and answer.label != UNSURE
 
 
 def same_coil(truth: Circle, found: Circle) -> bool:
