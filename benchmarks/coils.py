@@ -53,7 +53,8 @@ def _compare(ours: CoilClassifier, paper: CoilClassifier) -> list[Figure]:
     )
     file = median_seconds({"ours": lambda: ours.classify_at(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), known)})
     large = median_seconds({"ours": lambda: survey(phone)}, 3)
-    vague = cv2.addWeighted(frame, 0.5, paint_tray(1, [[60]])[0], 0.5, 0)  # two tips, so it must look again
+    sideways, _ = paint_tray(1, [[90]])
+    vague = cv2.max(sideways, cv2.flip(sideways, 1))  # a tip on each side, so it must look again
     doubtful = median_seconds({"ours": lambda: ours.classify_at(vague, known)})
     cost = trays["ours"] / (trays["paper"] / 20)
     size = ours.model.path.stat().st_size / 1e6

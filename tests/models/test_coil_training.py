@@ -45,7 +45,7 @@ def test_fine_tuning_learns_new_coils_and_what_to_decline_and_keeps_the_old(tmp_
         path = tmp_path / f"{seed}.png"
         write_picture(path, tagged(seed, tip, blue if declined else orange))
         examples.append(Example(path, "Unsure" if declined else placement_at(tip), str(seed)))
-    fine_tune(examples, shipped_path("spiral"), tmp_path / "tuned.onnx", steps=220)
+    fine_tune(examples, shipped_path("spiral"), tmp_path / "tuned.onnx", steps=150)
 
     def right(classifier, paint, wanted=placement_at):
         return sum(

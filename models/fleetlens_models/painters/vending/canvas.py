@@ -42,7 +42,7 @@ def stencil(shape: tuple[int, ...], points: ArrayLike, thickness: float | None =
         cv2.fillPoly(mask, path, 255, cv2.LINE_AA, _SUBPIXEL_BITS)
     else:
         cv2.polylines(mask, path, False, 255, max(round(thickness), 1), cv2.LINE_AA, _SUBPIXEL_BITS)
-    return np.asarray(mask * np.float32(1 / 255))
+    return mask * np.float32(1 / 255)
 
 
 def clouds(rng: Generator, width: int, height: int, cells: int) -> MatLike:
@@ -57,4 +57,4 @@ def between(rng: Generator, low: float, high: float) -> float:
 
 
 def tint(rng: Generator, strength: float) -> Floats:
-    return np.exp(strength * rng.standard_normal(3, np.float32))
+    return np.asarray(np.exp(strength * rng.standard_normal(3, np.float32)))

@@ -30,7 +30,9 @@ class Batch:
     wires: torch.Tensor  # the fourth channel, where the pictures have one
 
 
-def draw_batch(rng: Generator, scenes: Scenes, count: int, circle: Circle = MIDDLE) -> Batch:
+def draw_batch(
+    rng: Generator, scenes: Scenes, count: int, circle: Circle = MIDDLE, *, recolour: bool = True
+) -> Batch:
     """Some scenes, each turned, mirrored, cropped sloppily and recoloured."""
     chosen = rng.integers(len(scenes.tips), size=count)
     turns, mirrors = rng.uniform(0, 360, count), rng.choice([-1, 1], count)
@@ -43,7 +45,7 @@ def draw_batch(rng: Generator, scenes: Scenes, count: int, circle: Circle = MIDD
         strip = _sample(scenes.pictures[index], views[row])
         if strip.shape[2] == 4:
             wires[row], strip = strip[..., 3], cv2.cvtColor(strip, cv2.COLOR_BGRA2BGR)
-        strip = cv2.transform(strip, mixes[row])
+        strip = cv2.transform(strip, mixes[row]) if recolour else strip
         strips[row], _ = standardise(cv2.LUT(strip, _GAMMAS[gamma]) if gamma < len(_GAMMAS) else strip)
     return Batch(
         chosen=torch.from_numpy(chosen),

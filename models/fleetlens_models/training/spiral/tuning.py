@@ -47,7 +47,8 @@ def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | N
     rng = np.random.default_rng(0)
 
     def loss_at(_step: int) -> torch.Tensor:
-        new, old = draw_batch(rng, own, _OWN, _CIRCLE), draw_batch(rng, painted, _PAINTED)
+        new = draw_batch(rng, own, _OWN, _CIRCLE, recolour=False)  # a colour may be the very thing to learn
+        old = draw_batch(rng, painted, _PAINTED)
         with fast_precision():
             tips, verdicts = network.logits(network.wire(torch.cat([new.strips, old.strips])))
             known = teacher.logits(teacher.wire(old.strips))
