@@ -11,7 +11,7 @@ from fleetlens_models.spiral.geometry import REACH, Circle
 from fleetlens_models.spiral.locator import CoilLocator
 
 SEARCH_SIDE = 480  # a coil held up to the camera is large, so a small copy of the frame will do
-LABEL_SIDE = 960
+LABEL_SIDE = 720  # a larger copy would take a handheld past 120 MB
 
 
 def filling(picture: Picture) -> Circle:

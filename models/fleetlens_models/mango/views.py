@@ -104,7 +104,8 @@ def _warp(picture: Picture, oval: Oval, side: int, radius: float) -> Picture:
 
 def as_batch(views: Sequence[Picture]) -> Floats:
     """The network's input, on a unit and in training alike."""
-    batch = np.stack(views).transpose(0, 3, 1, 2).astype(np.float32)
+    # Planes first and in one piece, or onnxruntime would make a second copy.
+    batch = np.stack(views).transpose(0, 3, 1, 2).astype(np.float32, order="C")
     batch -= GREY
     batch *= 1 / SPREAD
     return batch
