@@ -39,7 +39,7 @@ def _compare(ours: CoilClassifier, paper: CoilClassifier) -> list[Figure]:
     jpeg, locator = np.frombuffer(encode_jpeg(frame), np.uint8), CoilLocator()
 
     def survey(picture: cv2.typing.MatLike) -> None:
-        ours.classify_at(picture, locator.locate(picture))
+        ours.classify_near(picture, locator.locate(picture))
 
     networks = median_seconds(
         {"ours": lambda: ours.model.run(ring), "paper": lambda: paper.model.run(grey)}, 3000

@@ -106,3 +106,13 @@ def test_the_shipped_model_transfers_to_real_coils_and_to_renders(classifier, sh
     varied = dict(renders(classifier, shared_data / "spiral" / "varied"))
     assert int(real["Real crops and their mirror images: within 25 degrees"].split()[0]) >= 30
     assert int(varied["Rendered varied: right"].split()[0]) >= 228
+
+
+def test_a_ring_that_is_a_little_aside_or_at_the_edge_still_gives_the_tip():
+    tips = [20, 110, 200, 290]
+    tray, circles = paint_tray(5, [tips])
+    aside = [circle._replace(x=circle.x + 0.15 * circle.radius) for circle in circles]
+    *answers, edge = CoilClassifier().classify_near(tray, [*aside, circles[0]._replace(x=0, y=0)])
+    assert [answer.label for answer in answers] == ["Up", "Right", "Down", "Left"]
+    assert max(degrees_apart(answer.tip_degrees, tip) for answer, tip in zip(answers, tips, strict=True)) < 15
+    assert edge.label == "Unsure"

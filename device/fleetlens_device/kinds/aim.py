@@ -42,8 +42,6 @@ class Aim:
     def nearest(self, picture: Picture) -> Circle | None:
         """The coil nearest the middle."""
         middle = filling(picture)
-        if is_crop(picture):
-            return middle
         small = fitted(picture, SEARCH_SIDE)
         scale = small.shape[1] / picture.shape[1]
         found = [Circle(*(length / scale for length in circle)) for circle in self.locator.locate(small)]

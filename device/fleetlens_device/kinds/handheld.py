@@ -10,7 +10,7 @@ from fleetlens_device.hardware.buttons import Button, Buttons
 from fleetlens_device.hardware.camera import Frame
 from fleetlens_device.hardware.lcd import Rows
 from fleetlens_device.kinds import screens
-from fleetlens_device.kinds.aim import Aim, filling, read_qr
+from fleetlens_device.kinds.aim import Aim, filling, is_crop, read_qr
 from fleetlens_device.kinds.motion import Stillness
 from fleetlens_device.kinds.round import Round, machine_on_label
 from fleetlens_device.kinds.station import Sighting, Station, Work, coil_reading
@@ -160,8 +160,9 @@ class Handheld(Work):
             self._tell(top, lambda: [*advice, step, *([] if quiet else [station.sync_row()])])
 
     def _judge(self, picture: Picture) -> tuple[CoilAnswer, Picture]:
-        crop = crop_around(picture, self._aim.nearest(picture) or filling(picture))
-        return self.shelf.judge.classify(crop), crop
+        found, judge = None if is_crop(picture) else self._aim.nearest(picture), self.shelf.judge
+        crop = crop_around(picture, found or filling(picture))
+        return judge.classify_near(picture, [found])[0] if found else judge.classify(crop), crop
 
     def _read_label(self, picture: Picture) -> bool:
         """Act on a machine's QR label, and say whether one is in view."""

@@ -86,7 +86,7 @@ def locate(
     _refuse_to_overwrite(picture, out)
     scene = read_picture(picture)
     circles = CoilLocator().locate(scene)
-    answers = CoilClassifier(model).classify_at(scene, circles)
+    answers = CoilClassifier(model).classify_near(scene, circles)
     for circle, answer in zip(circles, answers, strict=True):
         x, y, radius = map(round, circle)
         _report({"x": x, "y": y, "radius": radius}, f"x {x:<5} y {y:<5} radius {radius:<4}", answer, as_json)

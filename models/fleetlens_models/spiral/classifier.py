@@ -20,6 +20,8 @@ _NEAR = 2  # directions to each side of the likeliest that count as the same ans
 _QUARTER = BINS // 4
 _BEYOND_DOUBT = 0.9
 _SMALLER = 0.94  # people crop to the outside of the wire, so a coil is more often small than large
+# Shifts right and down, and sizes, in radii.
+_AROUND = ((0, 0, 1), (0, 0.12, 1.03), (0, -0.12, 1.03), (0.12, 0, 1.03), (-0.12, 0, 1.03))
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,12 +64,38 @@ class CoilClassifier:
         """Judge the coils at known places in a frame."""
         return [self.classify(crop_around(frame, circle)) for circle in circles]
 
+    def classify_near(self, frame: Picture, circles: Sequence[Circle]) -> list[CoilAnswer]:
+        """Judge coils that the locator found. Later turns draw its rings aside, so each gets five views."""
+        if self._is_paper:
+            return self.classify_at(frame, circles)
+        return [self._look_around(frame, circle) for circle in circles]
+
+    def _look_around(self, frame: Picture, circle: Circle) -> CoilAnswer:
+        height, width = frame.shape[:2]
+        views = []
+        for right, down, size in _AROUND:
+            x = min(max(circle.x + right * circle.radius, 0), width)
+            y = min(max(circle.y + down * circle.radius, 0), height)
+            views.append(
+                strip.standardise(strip.unwrap(crop_around(frame, Circle(x, y, size * circle.radius))))
+            )
+        batches, levels = zip(*views, strict=True)
+        each = self._run_mirroring_two(np.concatenate(batches))
+        # The views share most of their pixels, so together they weigh as one and a half witnesses.
+        directions = np.exp(1.5 * np.log(each[:, :BINS] + 0.002).mean(axis=0))
+        chances = [*(directions / directions.sum()).tolist(), *each[:, BINS:].mean(axis=0).tolist()]
+        return self._answer(chances, *_peak(chances[:BINS]), levels[0])
+
     def _look_again(self, crop: Picture, first: Floats) -> list[float]:
         """The mean chances over two sizes and their mirror images, which err in different ways."""
         plain = np.concatenate([first, strip.standardise(strip.unwrap(crop, _SMALLER))[0]])
-        chances = self.model.run(np.concatenate([plain, plain[..., ::-1]]))[0]
-        chances[2:, :BINS] = np.flip(chances[2:, :BINS], axis=1)
-        return list(chances.mean(axis=0).tolist())
+        return list(self._run_mirroring_two(np.concatenate([plain, plain])).mean(axis=0).tolist())
+
+    def _run_mirroring_two(self, strips: Floats) -> Floats:
+        """The chances for each strip. The last two are seen in a mirror, and their answers turned back."""
+        chances = self.model.run(np.concatenate([strips[:-2], strips[-2:, ..., ::-1]]))[0]
+        chances[-2:, :BINS] = np.flip(chances[-2:, :BINS], axis=1)
+        return chances
 
     def _answer(self, chances: list[float], degrees: float, agreement: float, brightest: float) -> CoilAnswer:
         directions, verdicts = chances[:BINS], chances[BINS:]

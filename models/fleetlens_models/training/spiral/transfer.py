@@ -80,7 +80,7 @@ def score_locator(locator: CoilLocator, data: Path) -> Iterator[Row]:
         for path, coils in pictures.items():
             picture = read_picture(path)
             found = locator.locate(picture)
-            answers = list(zip(found, locator.classifier.classify_at(picture, found), strict=True))
+            answers = list(zip(found, locator.classifier.classify_near(picture, found), strict=True))
             truth = [Circle(*(float(coil[field]) for field in Circle._fields)) for coil in coils]
             hits += [any(same_coil(coil, circle) for circle in found) for coil in truth]
             false += sum(not any(same_coil(coil, circle) for coil in truth) for circle in found)
