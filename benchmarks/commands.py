@@ -14,6 +14,7 @@ from fleetlens_models.painters.coils import paint_coil, paint_tray
 from fleetlens_models.painters.fruit import paint_mango
 from fleetlens_models.pictures import write_picture
 from support.command import Running, exported, fleetlens
+from support.videos import write_belt_video
 
 MANY = 10_000
 
@@ -36,6 +37,7 @@ def measure() -> list[Figure]:
             timed(f", {MANY:,} pictures", "classify mango mangoes", rounds=1),
             timed(", 1280x720", "locate tray.jpg"),
             timed(", 50 megapixels", "locate tray-large.jpg", rounds=3),
+            timed(", an hour of 640x480 at 30 frames a second", "count hour.ts", rounds=1),
             _demo(folder / "demo"),
             timed(", on the demo's data", "unit list --data demo"),
         ]
@@ -57,6 +59,8 @@ def _paint_inputs(folder: Path) -> None:
     }
     for name, picture in pictures.items():
         write_picture(folder / f"{name}.jpg", picture)
+    write_belt_video(folder / "part.ts", seconds=20, rate=30)
+    (folder / "hour.ts").write_bytes((folder / "part.ts").read_bytes() * 180)  # this format joins end to end
     for one, many in (("coil", "coils"), ("mango", "mangoes")):
         (folder / many).mkdir()
         for number in range(MANY):

@@ -17,14 +17,15 @@ def narrate(text: str) -> None:
 
 
 @contextmanager
-def phone() -> Iterator[str]:
-    """Yields its Apprise address."""
+def phone(switched_on: threading.Event) -> Iterator[str]:
+    """Yields its Apprise address. Alerts wait until it is switched on."""
     path = f"/{secrets.token_hex(8)}"  # so that a web page cannot write on the user's terminal
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             if self.path == path:
                 alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                switched_on.wait(2)
                 narrate(f"Alert: {alert['title']}\n{textwrap.indent(alert['message'], ' ' * 12)}")
             self.send_response(204 if self.path == path else 404)
             self.end_headers()

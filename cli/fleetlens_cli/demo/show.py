@@ -1,6 +1,7 @@
 """Putting the demo together: the server, the past week, the units and the story."""
 
 import random
+import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -26,7 +27,8 @@ def run_show(folder: Path, port: int, photos: Sequence[Path]) -> None:
     rng = random.Random(7)
     machines = build_machines(rng)
     with Supervisor() as supervisor:
-        address = supervisor.hold(phone())
+        announced = threading.Event()  # the dashboard's address should be the first thing printed
+        address = supervisor.hold(phone(announced))
         alerting = AlertSettings(notify=[address], wait=ALERT_WAIT, public_url=f"http://{LOOPBACK}:{port}")
         server = Server(
             Store(folder), alerting, [], Hosting(broker_port=0), Web(port), metrics=f"{LOOPBACK}:0"
@@ -41,6 +43,7 @@ def run_show(folder: Path, port: int, photos: Sequence[Path]) -> None:
         print(
             f"Ready: {server}\nOpen the dashboard, and press Ctrl-C here to stop. Data: {folder}", flush=True
         )
+        announced.set()
         for unit in stage.units:
             supervisor.work(unit.settings.unit, unit.run)
         for script in scripts:
