@@ -38,7 +38,9 @@ def calibrate_unit(settings: UnitSettings, names: str | None, out: Path) -> None
         circles = CoilLocator().locate(picture)
         classifier = ModelShelf(settings, CoilClassifier, try_classifier).judge
         suggested = suggested_names(circles)
-        write_picture(out, draw_coils(picture, circles, classifier.classify_at(picture, circles), suggested))
+        write_picture(
+            out, draw_coils(picture, circles, classifier.classify_near(picture, circles), suggested)
+        )
         if not circles:
             raise FleetlensError(f"no coil is in view; {out} shows what the camera sees")
         print(f"Found {len(circles)} coils, marked on {out}")
@@ -76,7 +78,7 @@ def _ask(circles: Sequence[Circle], suggested: list[str]) -> list[MountedCoil]:
 
 def _show(picture: Picture, coils: Sequence[MountedCoil], classifier: CoilClassifier, out: Path) -> None:
     circles, names = [coil.circle for coil in coils], [coil_name(coil.slot, coil.side) for coil in coils]
-    answers = classifier.classify_at(picture, circles)
+    answers = classifier.classify_near(picture, circles)
     write_picture(out, draw_coils(picture, circles, answers, names))
     for coil, name, answer in zip(coils, names, answers, strict=True):
         print(f"  {name:10} {label_for_side(answer.label, coil.side):6} {answer.reason or ''}".rstrip())

@@ -145,7 +145,7 @@ class Mounted(Work):
         if due and self._is_aligned(alignment, frame) and alignment.circles is circles:
             news = []
             for coil, circle in due:
-                answer = self.shelf.judge.classify(crop_around(picture, circle))
+                (answer,) = self.shelf.judge.classify_near(picture, [circle])
                 if settled := coil.watch.see(now, answer, self._station.fleet.confirm_seconds):
                     news.append((coil, circle, settled))
             self._report(frame, news)

@@ -80,7 +80,7 @@ class CoilClassifier:
                 strip.standardise(strip.unwrap(crop_around(frame, Circle(x, y, size * circle.radius))))
             )
         batches, levels = zip(*views, strict=True)
-        each = self._run_mirroring_two(np.concatenate(batches))
+        each = self._run_mirroring_two(batches)
         # The views share most of their pixels, so together they weigh as one and a half witnesses.
         directions = np.exp(1.5 * np.log(each[:, :BINS] + 0.002).mean(axis=0))
         chances = [*(directions / directions.sum()).tolist(), *each[:, BINS:].mean(axis=0).tolist()]
@@ -88,12 +88,14 @@ class CoilClassifier:
 
     def _look_again(self, crop: Picture, first: Floats) -> list[float]:
         """The mean chances over two sizes and their mirror images, which err in different ways."""
-        plain = np.concatenate([first, strip.standardise(strip.unwrap(crop, _SMALLER))[0]])
-        return list(self._run_mirroring_two(np.concatenate([plain, plain])).mean(axis=0).tolist())
+        plain = [first, strip.standardise(strip.unwrap(crop, _SMALLER))[0]]
+        return list(self._run_mirroring_two(plain * 2).mean(axis=0).tolist())
 
-    def _run_mirroring_two(self, strips: Floats) -> Floats:
+    def _run_mirroring_two(self, strips: Sequence[Floats]) -> Floats:
         """The chances for each strip. The last two are seen in a mirror, and their answers turned back."""
-        chances = self.model.run(np.concatenate([strips[:-2], strips[-2:, ..., ::-1]]))[0]
+        mirrored = [np.ascontiguousarray(view[..., ::-1]) for view in strips[-2:]]
+        # One at a time: a batch is no quicker, and onnxruntime would keep its larger memory for good.
+        chances = np.concatenate([self.model.run(view)[0] for view in (*strips[:-2], *mirrored)])
         chances[-2:, :BINS] = np.flip(chances[-2:, :BINS], axis=1)
         return chances
 
