@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 from rich import box
 from rich.console import Console
-from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
@@ -188,6 +187,7 @@ def score(data: Path, /, *, model: Path | None = None, locator: Path | None = No
     locator
         A locator other than the shipped one.
     """
+    from fleetlens_models.progress import with_progress
     from fleetlens_models.spiral.classifier import CoilClassifier
     from fleetlens_models.spiral.locator import CoilLocator
     from fleetlens_models.training.spiral.transfer import check_sets, score_classifier, score_locator
@@ -197,7 +197,7 @@ def score(data: Path, /, *, model: Path | None = None, locator: Path | None = No
     finder = CoilLocator(locator, classifier)
     table = Table("Measure", "Result", title=f"{classifier.model.name} and {finder.model.name}")
     rows = chain(score_classifier(classifier, data), score_locator(finder, data))
-    for row in track(rows, "Scoring", console=Console(stderr=True), transient=True):
+    for row in with_progress(rows, "Scoring"):
         table.add_row(*row)
     Console().print(table)
 

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from fleetlens_models.mango.views import Oval, shrunk, view_of
+from fleetlens_models.painters.vending import canvas
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats
 
@@ -24,8 +25,7 @@ class Cutout(NamedTuple):
 
 def clouds(rng: Generator, cells: int, size: int = SIZE) -> Floats:
     """Smooth noise of about unit spread, with `cells` bumps across."""
-    coarse = rng.standard_normal((cells, cells), np.float32)
-    return np.asarray(cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC))
+    return np.asarray(canvas.clouds(rng, size, size, cells))
 
 
 def as_bytes(values: ArrayLike) -> Picture:

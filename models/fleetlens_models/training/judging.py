@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import track
 from rich.table import Table
 
 from fleetlens_broker.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, Task
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.pictures import Picture, read_picture
+from fleetlens_models.progress import with_progress
 from fleetlens_models.spiral.classifier import CoilClassifier
 from fleetlens_models.training.dataset import Example
 from fleetlens_models.training.scores import Scores
@@ -34,15 +33,7 @@ def judge(task: Task, model: Path | None, examples: Sequence[Example]) -> dict[s
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
         results = pool.map(lambda example: answer(read_picture(example.path, ENOUGH_PIXELS)), examples)
-        console = Console(stderr=True)
-        shown = track(
-            results,
-            "Scoring",
-            len(examples),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
+        shown = with_progress(results, "Scoring", len(examples))
         for example, result in zip(examples, shown, strict=True):
             # A picture labelled Unsure belongs to the first aspect, the only one that can decline.
             aspect = next((name for name in result if example.label in _ASPECTS[name]), next(iter(result)))

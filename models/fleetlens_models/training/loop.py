@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from rich.console import Console
-from rich.progress import track
+
+from fleetlens_models.progress import with_progress
 
 
 def optimise(
@@ -28,7 +28,7 @@ def optimise(
     ]
     optimiser = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=max(steps, 20), pct_start=0.1)
-    for step in track(range(steps), title, console=Console(stderr=True), transient=True):
+    for step in with_progress(range(steps), title):
         optimiser.zero_grad()
         torch.autograd.backward(loss_at(step))
         torch.nn.utils.clip_grad_norm_(trainable, 5.0)

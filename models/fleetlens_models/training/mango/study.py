@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from rich import box
-from rich.console import Console
-from rich.progress import track
 from rich.table import Table
 from torch import Tensor, nn
 from torch.nn import functional
@@ -19,6 +17,7 @@ from fleetlens_broker.vocabulary import APPEARANCES, GRADES, MATURITIES
 from fleetlens_models.mango import views
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.pictures import read_picture
+from fleetlens_models.progress import with_progress
 from fleetlens_models.runtime import Card
 from fleetlens_models.training.dataset import DatasetError, Example, folds_by_group
 from fleetlens_models.training.export import export
@@ -122,7 +121,7 @@ class Study:
         optimiser = torch.optim.Adam(network.parameters(), self.schedule.rate, fused=True)
         order = torch.cat([torch.randperm(4 * len(truth)) for _ in range(self.schedule.epochs)])
         batches = [batch for batch in torch.split(order, self.schedule.batch) if len(batch) > 1]
-        for step, batch in enumerate(track(batches, title, console=Console(stderr=True), transient=True)):
+        for step, batch in enumerate(with_progress(batches, title)):
             # A short run would otherwise end wherever its last few batches threw it.
             optimiser.param_groups[0]["lr"] = self.schedule.rate * min(1, 3 * (1 - step / len(batches)))
             logits = self._logits(network, [self.train[index] for index in batch // 4], (batch % 4).tolist())

@@ -7,8 +7,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import track
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -17,6 +15,7 @@ from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.mango.views import as_batch, shrunk, view_of
 from fleetlens_models.painters.layers import REACH, SIZE
 from fleetlens_models.pictures import Picture, read_picture
+from fleetlens_models.progress import with_progress
 from fleetlens_models.training.dataset import Example
 from fleetlens_models.training.export import export, load_trainable
 from fleetlens_models.training.loop import fast_precision, optimise
@@ -42,7 +41,7 @@ def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | N
             layer.eval()  # a few photos must not shift the statistics of all fruit
 
     squares: dict[str, list[Picture]] = {}
-    for example in track(examples, "Finding the fruit", console=Console(stderr=True), transient=True):
+    for example in with_progress(examples, "Finding the fruit"):
         photo = shrunk(read_picture(example.path), 1400)
         squares.setdefault(example.label, []).append(view_of(photo, grader.find(photo), SIZE, REACH))
     rng = np.random.default_rng(0)

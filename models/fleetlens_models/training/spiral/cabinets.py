@@ -12,9 +12,10 @@ from fleetlens_models.painters.vending.canvas import Canvas, between
 from fleetlens_models.painters.vending.packets import draw_badge
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import Picture
+from fleetlens_models.progress import with_progress
 from fleetlens_models.runtime import Floats
 from fleetlens_models.spiral.geometry import Circle
-from fleetlens_models.training.spiral.scenes import paint_something_else, with_progress
+from fleetlens_models.training.spiral.scenes import paint_something_else
 
 PATCH = 112
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import torch
 
-from fleetlens_models.training.spiral.scenes import with_progress
+from fleetlens_models.progress import with_progress
 
 _WARM_UP = 50
 _FEWEST_FILTERS = 16  # narrower layers are heads, which Muon does not suit

@@ -1,20 +1,18 @@
 """Painted lessons for the classifier: coils of every sort, and pictures that it should decline."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import track
 
 from fleetlens_models.painters.vending import camera
 from fleetlens_models.painters.vending.cabinet import Slot, draw_cabinet, random_machine
 from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, stencil
 from fleetlens_models.painters.vending.packets import draw_badge
 from fleetlens_models.painters.vending.prints import Stock
+from fleetlens_models.progress import with_progress
 from fleetlens_models.runtime import Floats
 from fleetlens_models.spiral.geometry import Circle
 from fleetlens_models.spiral.strip import VERDICTS
@@ -48,10 +46,6 @@ def paint_scenes(seeds: range, stock: Stock) -> Scenes:
         scenes.pictures[index, ..., 3] = canvas.front_turn * 255
         scenes.tips[index], scenes.verdicts[index] = tip, verdict
     return scenes
-
-
-def with_progress(seeds: range, title: str) -> Iterable[int]:
-    return track(seeds, title, console=Console(stderr=True), transient=True)
 
 
 def _paint(rng: Generator, stock: Stock, tip: float, verdict: str) -> Canvas:

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from fleetlens_broker.vocabulary import PLACEMENTS, label_for_side
 from fleetlens_models.pictures import Picture, read_picture
+from fleetlens_models.progress import with_progress
 from fleetlens_models.runtime import Card
 from fleetlens_models.spiral.paper_view import ARCHITECTURE, SIDE, normalise, paper_crop, shrink
 from fleetlens_models.training.dataset import DatasetError, read_examples
@@ -19,7 +20,6 @@ from fleetlens_models.training.export import export
 from fleetlens_models.training.loop import fast_precision
 from fleetlens_models.training.scores import Scores
 from fleetlens_models.training.spiral.paper_network import PaperNetwork
-from fleetlens_models.training.spiral.scenes import with_progress
 from fleetlens_models.training.spiral.split import Clustering
 
 BALANCED = "Balanced"

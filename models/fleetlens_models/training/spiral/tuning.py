@@ -13,6 +13,7 @@ from torch.nn import functional
 from fleetlens_broker.vocabulary import PLACEMENTS, middle_of
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import read_picture
+from fleetlens_models.progress import with_progress
 from fleetlens_models.runtime import Model, ModelError
 from fleetlens_models.spiral.geometry import REACH, Circle
 from fleetlens_models.training.dataset import Example
@@ -21,7 +22,7 @@ from fleetlens_models.training.loop import fast_precision, optimise
 from fleetlens_models.training.spiral.build import export_classifier
 from fleetlens_models.training.spiral.lessons import Batch, degrees_off, draw_batch
 from fleetlens_models.training.spiral.network import ARCHITECTURE, RingNetwork
-from fleetlens_models.training.spiral.scenes import Scenes, paint_scenes, with_progress
+from fleetlens_models.training.spiral.scenes import Scenes, paint_scenes
 
 _SIDE = 224
 _CIRCLE = Circle((_SIDE - 1) / 2, (_SIDE - 1) / 2, _SIDE / 2 / REACH)
