@@ -8,7 +8,7 @@ from datetime import tzinfo
 from sqlalchemy import Connection, select
 
 from fleetlens_backend.lot_book import UNASSIGNED
-from fleetlens_backend.machines import known_id
+from fleetlens_backend.machines import id_if_known, known_id
 from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.names import id_of
 from fleetlens_backend.store.tables.fleet import lines
@@ -88,7 +88,7 @@ def open_lot(
     facts = {key: check_name(text, f"a {key}") for key, text in given.items() if text and text.strip()}
     with database.write() as connection:
         start, end = _moment(at), None if until is None else _moment(until)
-        line_id = _line_id(connection, line) or id_of(connection, lines, line)
+        line_id = id_if_known(connection, lines, line) or id_of(connection, lines, line)
         others = _lots(connection, line_id)
         if any(other.name.casefold() == name.casefold() for other in others):
             raise FleetlensError(f"{line} already has a lot {name}: choose another name")
@@ -155,7 +155,7 @@ def pack_outs(database: Database, line: str | None = None) -> list[PackOut]:
 def line_zone(database: Database, line: str) -> tzinfo:
     """The time zone that a line's times go by."""
     with database.read() as connection:
-        return _zone(connection, _line_id(connection, line))
+        return _zone(connection, id_if_known(connection, lines, line))
 
 
 def _pack_outs(connection: Connection, line_id: int, only: str | None = None) -> list[PackOut]:
@@ -225,11 +225,3 @@ def _check_span(
 
 def _zone(connection: Connection, line_id: int | None) -> tzinfo:
     return zone_of(connection, connection.scalar(select(lines.c.site).filter_by(id=line_id)))
-
-
-def _line_id(connection: Connection, name: str) -> int | None:
-    """None for a line that nobody has heard of."""
-    try:
-        return known_id(connection, lines, name)
-    except FleetlensError:
-        return None

@@ -115,9 +115,7 @@ def register(database: Database, kind: Literal["machine", "line"], name: str) ->
     """A typed name as the server already spells it. One that it has never heard of is added."""
     table, name = machines if kind == "machine" else lines, check_name(name, f"a {kind}'s name")
     with database.write() as connection:
-        try:
-            found = known_id(connection, table, name)
-        except FleetlensError:
+        if (found := id_if_known(connection, table, name)) is None:
             found = id_of(connection, table, name)
             announce_change(connection)
         return str(connection.scalar(select(table.c.name).filter_by(id=found)))
@@ -139,6 +137,14 @@ def known_id(connection: Connection, table: Table, name: str) -> int:
         if len(ids := connection.scalars(select(table.c.id).where(match).limit(2)).all()) == 1:
             return int(ids[0])
     raise FleetlensError(f"there is no {what} {name!r}: see `fleetlens {what} list`")
+
+
+def id_if_known(connection: Connection, table: Table, name: str) -> int | None:
+    """As `known_id`, but None for a name that nobody has heard of."""
+    try:
+        return known_id(connection, table, name)
+    except FleetlensError:
+        return None
 
 
 def known_site(connection: Connection, site: str) -> str:
