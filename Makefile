@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint measurements
+.PHONY: demo test lint measurements constraints
 
 demo: .venv/.run
 	$(BIN)/fleetlens demo $(ARGS)
@@ -19,6 +19,12 @@ lint: .venv/.dev
 measurements: .venv/.dev
 	$(INSTALL) '.[bench]'
 	$(BIN)/python -m benchmarks --write docs/measurements.md $(ARGS)
+
+constraints:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --editable '.[train,postgres,dev,bench]' hatchling
+	{ echo '# The versions that CI tests. Refresh with: make constraints'; \
+	  $(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//'; } > constraints.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

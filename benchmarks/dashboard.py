@@ -24,7 +24,7 @@ from benchmarks.dashboard_rig import large_fleet
 from benchmarks.dashboard_rig.queries import VIEWS
 from benchmarks.figures import Figure
 from fleetlens_backend.store.database import Database
-from fleetlens_broker.topics import Up, topic
+from fleetlens_core.messages.topics import Up, topic
 from fleetlens_dashboard.launch import DashboardSettings
 from support.browser import card, chromium, visit
 from support.command import Running

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from fleetlens_broker.vocabulary import placement_at
+from fleetlens_core.vocabulary import placement_at
 from fleetlens_models.painters.coils import paint_coil
 from fleetlens_models.pictures import write_picture
 

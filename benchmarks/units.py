@@ -70,7 +70,7 @@ def _idle_cpu(folder: Path, url: str, backend: Any) -> Figure:
 def _peaks(folder: Path, url: str, backend: Any) -> Iterator[Figure]:
     import msgspec
 
-    from fleetlens_broker.status import CoilPlan, FleetSettings, MachinePlan, task_of
+    from fleetlens_core.messages.status import CoilPlan, FleetSettings, MachinePlan, task_of
     from fleetlens_models.runtime import shipped_path
 
     route = FleetSettings(machines=[MachinePlan(f"VM-{n}", ["Down"], [CoilPlan("A1")]) for n in range(50)])
@@ -99,7 +99,7 @@ def _growth(folder: Path, url: str) -> Figure:
 
 
 def _week(folder: Path, url: str, backend: Any) -> Iterator[Figure]:
-    from fleetlens_broker.readings import MangoReading
+    from fleetlens_core.messages.readings import MangoReading
     from fleetlens_device.clock import uptime
     from fleetlens_device.outbox import Outbox
 

@@ -5,11 +5,11 @@ import random
 import msgspec
 from sqlalchemy import Connection, Table
 
+from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables import coils, fleet, learning, lines, readings, units
-from fleetlens_backend.technicians import save_technician
-from fleetlens_broker.status import Heartbeat, ModelState
-from support.desk import jpeg
+from fleetlens_core.messages.status import Heartbeat, ModelState
+from support.responder import jpeg
 
 DAY = 86_400
 MACHINES, SLOTS = 5000, [f"{tray}{place}" for tray in "ABCDE" for place in range(1, 9)]

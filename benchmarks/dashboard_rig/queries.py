@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.dashboard_rig.large_fleet import machine_name
-from fleetlens_backend.views.scope import EVERYTHING, Scope
+from fleetlens_backend.fleet.scope import EVERYTHING, Scope
 from fleetlens_dashboard.views import fleet, incidents, lines, machine, review, units
 from fleetlens_dashboard.views.settings import routes, technicians
 
@@ -28,6 +28,6 @@ VIEWS: dict[str, list[Load]] = {
     "Units": [partial(units.load, "")],
     "Units, searched": [partial(units.load, "unit-1")],
     "One unit": [partial(units.load_one, "unit-7")],
-    "Review": [lambda now: review.Desk("spiral").load(now), partial(review.load_versions, "spiral")],
+    "Review": [lambda now: review.ReviewQueue("spiral").load(now), partial(review.load_versions, "spiral")],
     "Settings": [technicians.load, routes.load],
 }

@@ -18,7 +18,7 @@ from sqlalchemy import create_engine
 
 from benchmarks.ingest_rig import wire
 from benchmarks.ingest_rig.traffic import Traffic
-from fleetlens_broker.readings import Receipt
+from fleetlens_core.messages.readings import Receipt
 from support.servers import Mosquitto, Postgres
 
 # A share of the full size, for a quick look: INGEST_SCALE=0.1 python -m benchmarks ingest

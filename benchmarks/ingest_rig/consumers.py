@@ -16,7 +16,7 @@ COLUMNS = {
 
 def fleetlens(port: int, database: str) -> None:
     from fleetlens_backend.alerts.settings import AlertSettings
-    from fleetlens_backend.service import Backend
+    from fleetlens_backend.service.backend import Backend
     from fleetlens_backend.store.database import Database
     from fleetlens_broker.address import BrokerAddress
 

@@ -10,8 +10,8 @@ from itertools import count, islice
 from benchmarks.ingest_rig import wire
 from benchmarks.ingest_rig.bench import decode_receipt
 from benchmarks.ingest_rig.traffic import encode, kind_of, readings_of
-from fleetlens_broker.status import Heartbeat
-from fleetlens_broker.topics import Down, Up, topic
+from fleetlens_core.messages.status import Heartbeat
+from fleetlens_core.messages.topics import Down, Up, topic
 from fleetlens_device.uplink.window import Window
 
 MOST_READINGS = 1000  # from one unit

@@ -7,8 +7,8 @@ from itertools import count, islice
 import msgspec
 
 from benchmarks.ingest_rig.wire import publish_packet
-from fleetlens_broker.topics import Up, topic
-from fleetlens_broker.vocabulary import GRADE_WORDS, placement_at
+from fleetlens_core.messages.topics import Up, topic
+from fleetlens_core.vocabulary import GRADE_WORDS, placement_at
 
 MIX = "60% mounted units (12 coils each), 10% handhelds (400 coils each), 30% mango lines"
 

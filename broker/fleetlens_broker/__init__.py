@@ -1,1 +1,1 @@
-"""What units and the backend agree on, and the MQTT plumbing between them."""
+"""The MQTT link, and hosting a broker."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote, urlsplit
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 LOOPBACK = "127.0.0.1"
 PLAIN_PORT, TLS_PORT = 1883, 8883

@@ -5,7 +5,6 @@ Everything travels at QoS 0 on a clean session: receipts, not the broker, say wh
 
 import contextlib
 import logging
-import random
 import secrets
 import selectors
 import socket
@@ -20,6 +19,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from fleetlens_broker.address import BrokerAddress
 from fleetlens_broker.buffering import BufferedSocket
+from fleetlens_core.backoff import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Link:
         self._subscriptions = list(subscriptions)
         self._will = will
         self._keepalive = keepalive
-        self._longest_retry = longest_retry
+        self._backoff = Backoff(FIRST_RETRY_SECONDS, longest_retry, jitter=(0.5, 1))
         self._client: _Client | None = None
         self._descriptor = -1
         self._rejection: str | None = None
@@ -202,9 +202,7 @@ class Link:
         # Clones evict each other as fast as they connect, so only a lasting connection earns a quick retry.
         steady = self.ready and time.monotonic() > self._opened_at + STEADY_SECONDS
         self._failures = 0 if steady else self._failures + 1
-        rounds = min(self._failures // len(self._brokers), 16)
-        delay = min(FIRST_RETRY_SECONDS * 2**rounds, self._longest_retry)
-        self._retry_at = time.monotonic() + delay * random.uniform(0.5, 1)
+        self._retry_at = time.monotonic() + self._backoff.wait_after(self._failures // len(self._brokers))
         self._client, self.ready, self.error, self.refused = None, False, error, refused
         self._brokers.append(self._brokers.pop(0))
 

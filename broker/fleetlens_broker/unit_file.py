@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from fleetlens_broker.address import BrokerAddress
-from fleetlens_broker.readings import Name
-from fleetlens_broker.topics import check_unit_name
-from fleetlens_broker.vocabulary import UnitKind
+from fleetlens_core.messages.readings import Name
+from fleetlens_core.messages.topics import check_unit_name
+from fleetlens_core.vocabulary import UnitKind
 
 
 class Enrolment(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

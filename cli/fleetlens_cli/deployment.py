@@ -4,9 +4,9 @@ import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fleetlens_backend.commands.options import Store
-from fleetlens_broker.files import write_atomically
+from fleetlens_backend.commands.options import DataOptions
 from fleetlens_cli.settings import FILE_NAME
+from fleetlens_core.files import write_atomically
 
 if TYPE_CHECKING:
     from fleetlens_backend.store.database import Database
@@ -33,7 +33,7 @@ def init(*, postgres_at: str, broker_at: str, postgres_password: Path, data: Pat
     from fleetlens_broker.hosting.folder import BrokerFolder
     from fleetlens_cli.programs import split_address
 
-    path = Store(data).folder / FILE_NAME
+    path = DataOptions(data).folder / FILE_NAME
     if path.exists():
         print(f"Kept {path}")
         return
@@ -51,7 +51,7 @@ def init(*, postgres_at: str, broker_at: str, postgres_password: Path, data: Pat
 
 
 def make_first_account(database: "Database", password_file: Path) -> None:
-    from fleetlens_backend import accounts
+    from fleetlens_backend.access import accounts
 
     if not accounts.has_accounts(database):
         accounts.add_account(database, "operator", _password_in(password_file))

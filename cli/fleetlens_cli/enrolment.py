@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import UnitKind
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import UnitKind
 
 
 def add(
@@ -18,7 +18,7 @@ def add(
     line: str | None = None,
     address: list[str] | None = None,
     out: Path | None = None,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Enrol a unit, and write the one file that its Pi needs.
 
@@ -42,11 +42,11 @@ def add(
     import msgspec
     import tomlkit
 
-    from fleetlens_backend.machines import register
+    from fleetlens_backend.fleet.names import register
     from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, BrokerAddress
-    from fleetlens_broker.files import write_atomically
     from fleetlens_broker.hosting.folder import Advertised, BrokerFolder
     from fleetlens_broker.unit_file import Enrolment
+    from fleetlens_core.files import write_atomically
 
     folder = BrokerFolder(store.folder)
     advertised = folder.advertised() or Advertised([BrokerAddress(LOOPBACK, PLAIN_PORT)], ours=False)
@@ -89,16 +89,16 @@ def add(
         )
 
 
-def list_units(*, store: Store = DEFAULT_STORE) -> None:
+def list_units(*, store: DataOptions = DEFAULT_DATA) -> None:
     """List the units, with their health."""
     import time
 
     from fleetlens_backend.commands.printing import print_table
-    from fleetlens_backend.times import age_words
-    from fleetlens_backend.units import listing
+    from fleetlens_backend.fleet.times import age_words
+    from fleetlens_backend.units import health
     from fleetlens_broker.hosting.folder import BrokerFolder
 
-    units = listing.list_units(store.open())
+    units = health.list_units(store.open())
     rows = [
         [
             unit.name,
@@ -118,7 +118,7 @@ def list_units(*, store: Store = DEFAULT_STORE) -> None:
     print_table(header, rows, "No units yet. Enrol one with: fleetlens unit add NAME")
 
 
-def revoke(name: str, /, *, store: Store = DEFAULT_STORE) -> None:
+def revoke(name: str, /, *, store: DataOptions = DEFAULT_DATA) -> None:
     """End a unit's account at once, and stop expecting its heartbeats. Its readings stay.
 
     Parameters
@@ -126,7 +126,7 @@ def revoke(name: str, /, *, store: Store = DEFAULT_STORE) -> None:
     name
         The unit.
     """
-    from fleetlens_backend.units.listing import retire
+    from fleetlens_backend.units.health import retire
     from fleetlens_broker.hosting.folder import BrokerFolder
 
     accounts = BrokerFolder(store.folder).accounts

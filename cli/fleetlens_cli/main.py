@@ -5,8 +5,8 @@ import sys
 
 from cyclopts import App, Group, Parameter
 
-from fleetlens_broker.errors import FleetlensError
 from fleetlens_cli.settings import fill_options
+from fleetlens_core.errors import FleetlensError
 
 CLI, MODELS, DEVICE, BACKEND = (
     "fleetlens_cli",
@@ -37,9 +37,9 @@ COMMANDS: dict[str, list[tuple[str, str | None, str]]] = {
         ("locate", f"{MODELS}.classify:locate", "Find and classify every coil in a picture."),
         ("count", f"{MODELS}.classify:count", "Count and grade the mangoes in a video."),
         ("model", None, "Train, study and publish models."),
-        ("model train", f"{MODELS}.workshop:train", "Fine-tune a model on your own pictures."),
-        ("model evaluate", f"{MODELS}.workshop:evaluate", "Score a model on labelled pictures."),
-        ("model explain", f"{MODELS}.workshop:explain", "Show what a model looks at."),
+        ("model train", f"{MODELS}.training:train", "Fine-tune a model on your own pictures."),
+        ("model evaluate", f"{MODELS}.training:evaluate", "Score a model on labelled pictures."),
+        ("model explain", f"{MODELS}.training:explain", "Show what a model looks at."),
         ("model publish", f"{CLI}.publish:publish", "Send a model to units."),
         ("model status", f"{BACKEND}.learning:status", "Compare the models that units run."),
         ("model rollback", f"{BACKEND}.learning:rollback", "Withdraw the model published last."),
@@ -107,10 +107,10 @@ COMMANDS: dict[str, list[tuple[str, str | None, str]]] = {
         ("export incidents", f"{BACKEND}.records:export_incidents", "Write the incidents as CSV."),
         ("export machines", f"{BACKEND}.records:export_machines", "Write the machine list as CSV."),
         ("export lots", f"{BACKEND}.records:export_lots", "Write each lot's counts by grade as CSV."),
-        ("backup", f"{BACKEND}.keeping:backup", "Write everything to one file, even while serving."),
-        ("restore", f"{BACKEND}.keeping:restore", "Bring back a backup."),
-        ("move", f"{BACKEND}.keeping:move", "Move the records from SQLite to PostgreSQL."),
-        ("prune", f"{BACKEND}.keeping:prune", "Delete old raw readings and pictures."),
+        ("backup", f"{BACKEND}.maintenance:backup", "Write everything to one file, even while serving."),
+        ("restore", f"{BACKEND}.maintenance:restore", "Bring back a backup."),
+        ("move", f"{BACKEND}.maintenance:move", "Move the records from SQLite to PostgreSQL."),
+        ("prune", f"{BACKEND}.maintenance:prune", "Delete old raw readings and pictures."),
     ],
 }  # fmt: skip
 
@@ -146,9 +146,12 @@ def main() -> None:
     except FleetlensError as error:
         sys.exit(f"fleetlens: {error}")
     except ModuleNotFoundError as error:
-        if error.name not in _TRAINING_LIBRARIES:
+        library = (error.name or "").partition(".")[0]
+        if library.startswith("fleetlens") or not library:
             raise
-        sys.exit(f"fleetlens: this command needs {error.name}; in the checkout, run: pip install '.[train]'")
+        # A unit is installed without the server's libraries, and few installations have the training ones.
+        wanted = "'.[train]'" if library in _TRAINING_LIBRARIES else "."
+        sys.exit(f"fleetlens: this command needs {library}; in the checkout, run: pip install {wanted}")
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from fleetlens_backend.accounts import has_accounts
+from fleetlens_backend.access.accounts import has_accounts
 from fleetlens_backend.store.database import Database
 from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, TLS_PORT, BrokerAddress
-from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_broker.hosting.mosquitto import mosquitto_command
 from fleetlens_cli.supervisor import Program, check_port, reachable
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.launch import DashboardSettings
 
 # -P keeps the current folder off the import path, so a stray file there cannot stand in for a library.

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.transfer import MAX_FILE_BYTES
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.messages.transfer import MAX_FILE_BYTES
 
 
 def publish(
@@ -15,7 +15,7 @@ def publish(
     /,
     *,
     units: Annotated[list[str] | None, Parameter(name="--unit")] = None,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Send a model to every unit that does its task, or to a few first.
 
@@ -26,7 +26,7 @@ def publish(
     units
         Send it to this unit only. Repeat it for more.
     """
-    from fleetlens_backend import rollout
+    from fleetlens_backend.learning import rollout
     from fleetlens_models.runtime import Model
 
     if file.stat().st_size > MAX_FILE_BYTES:

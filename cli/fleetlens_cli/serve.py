@@ -1,55 +1,9 @@
 """`serve`, and the commands that run one of its parts alone."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
-
-
-@Parameter(name="*", group="Broker")
-@dataclass(frozen=True)
-class Hosting:
-    """A broker of our own.
-
-    Parameters
-    ----------
-    listen
-        Run Mosquitto on this address, with TLS and an account for each unit. Default: loopback alone.
-    broker_port
-        The broker's port. Default: 1883, or 8883 with --listen.
-    broker_host
-        The name or address by which units reach this machine. Repeat it to put more in the certificate.
-    """
-
-    listen: str | None = None
-    broker_port: int | None = None
-    broker_host: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
-
-
-@Parameter(name="*", group="Dashboard")
-@dataclass(frozen=True)
-class Web:
-    """Where the dashboard is.
-
-    Parameters
-    ----------
-    port
-        The dashboard's port.
-    dashboard_listen
-        Offer the dashboard on this address, with sign-in. Without it, the dashboard is on loopback alone.
-    public_url
-        The dashboard's address as people reach it. Alerts link to it, and it turns sign-in on.
-    """
-
-    port: int = 8501
-    dashboard_listen: str | None = None
-    public_url: str | None = None
-
-
-DEFAULT_HOSTING, DEFAULT_WEB = Hosting(), Web()
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_cli.options import DEFAULT_HOSTING, DEFAULT_WEB, Hosting, Web
 
 
 def serve(
@@ -64,7 +18,7 @@ def serve(
     metrics: str | None = None,
     hosting: Hosting = DEFAULT_HOSTING,
     web: Web = DEFAULT_WEB,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Run the broker, the backend and the dashboard until Ctrl-C.
 
@@ -110,7 +64,7 @@ def serve(
             supervisor.run()
 
 
-def broker(*, hosting: Hosting = DEFAULT_HOSTING, store: Store = DEFAULT_STORE) -> None:
+def broker(*, hosting: Hosting = DEFAULT_HOSTING, store: DataOptions = DEFAULT_DATA) -> None:
     """Run Mosquitto alone, with TLS and an account for each unit."""
     from fleetlens_broker.address import LOOPBACK
     from fleetlens_broker.hosting.folder import BrokerFolder
@@ -125,7 +79,7 @@ def broker(*, hosting: Hosting = DEFAULT_HOSTING, store: Store = DEFAULT_STORE) 
 
 
 def dashboard(
-    *, first_password: Path | None = None, web: Web = DEFAULT_WEB, store: Store = DEFAULT_STORE
+    *, first_password: Path | None = None, web: Web = DEFAULT_WEB, store: DataOptions = DEFAULT_DATA
 ) -> None:
     """Run the dashboard alone, on the database of a backend that runs elsewhere.
 

@@ -4,17 +4,18 @@ import threading
 from collections.abc import Sequence
 
 from fleetlens_backend.alerts.settings import AlertSettings
-from fleetlens_backend.commands.options import Store
-from fleetlens_backend.metrics import publishing
-from fleetlens_backend.service import Backend
+from fleetlens_backend.commands.options import DataOptions
+from fleetlens_backend.records.retention import check_keep_days
+from fleetlens_backend.service.backend import Backend
+from fleetlens_backend.service.metrics import publishing
 from fleetlens_backend.store.lease import is_serving
 from fleetlens_broker.address import LOOPBACK, BrokerAddress
-from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.hosting.accounts import BACKEND
 from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_cli import programs
-from fleetlens_cli.serve import Hosting, Web
+from fleetlens_cli.options import Hosting, Web
 from fleetlens_cli.supervisor import Program, Supervisor
+from fleetlens_core.errors import FleetlensError
 
 METRICS_PORT = 9464
 
@@ -24,7 +25,7 @@ class Server:
 
     def __init__(
         self,
-        store: Store,
+        store: DataOptions,
         alerting: AlertSettings,
         brokers: Sequence[BrokerAddress],
         hosting: Hosting,
@@ -34,8 +35,7 @@ class Server:
     ) -> None:
         if brokers and hosting.listen:
             raise FleetlensError("--listen runs a broker and --broker names another; give one of them")
-        if keep_days is not None and not keep_days >= 1:
-            raise FleetlensError("--keep-days must be at least 1; leave it out to keep everything")
+        check_keep_days(keep_days, whole_day=True)
         self.database = store.open()
         self._dashboard = web and programs.dashboard(
             self.database, web.dashboard_listen, web.port, web.public_url
@@ -59,7 +59,9 @@ class Server:
         subscribed = threading.Event()
         if not supervisor.await_programs():
             return False
-        supervisor.work("backend", lambda stop: self._backend.run(stop, subscribed.set, _say_standby))
+        supervisor.workers.start(
+            "backend", lambda stop: self._backend.run(stop, subscribed.set, _say_standby)
+        )
         return supervisor.run_until(subscribed.is_set)
 
     def __str__(self) -> str:
@@ -74,12 +76,12 @@ class Server:
         )
         try:
             port = supervisor.hold(
-                publishing(self._backend.vitals, host, METRICS_PORT if port is None else port)
+                publishing(self._backend.metrics, host, METRICS_PORT if port is None else port)
             )
         except FleetlensError:
             if self._metrics:
                 raise
-            port = supervisor.hold(publishing(self._backend.vitals, host, 0))  # nobody asked for that port
+            port = supervisor.hold(publishing(self._backend.metrics, host, 0))  # nobody asked for that port
         return f"{host}:{port}"
 
     def _choose_brokers(

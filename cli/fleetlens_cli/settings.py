@@ -7,7 +7,7 @@ from cyclopts import App, ArgumentCollection
 from cyclopts.argument import update_argument_collection
 from cyclopts.config import Env
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 FILE_NAME = "fleetlens.toml"
 
@@ -20,7 +20,7 @@ def fill_options(app: App, commands: tuple[str, ...], arguments: ArgumentCollect
     path = _data_folder(arguments) / FILE_NAME
     if not path.is_file():
         return
-    from fleetlens_broker.settings_file import read_settings_file
+    from fleetlens_core.settings_file import read_settings_file
 
     settings = {key.lower().replace("_", "-"): value for key, value in read_settings_file(path).items()}
     ours = _option_names(arguments)
@@ -32,10 +32,10 @@ def fill_options(app: App, commands: tuple[str, ...], arguments: ArgumentCollect
 
 
 def _data_folder(arguments: ArgumentCollection) -> Path:
-    from fleetlens_backend.commands.options import Store
+    from fleetlens_backend.commands.options import DataOptions
 
     given = [token.value for argument in arguments if "--data" in argument.names for token in argument.tokens]
-    return Store(Path(given[0]) if given else None).folder
+    return DataOptions(Path(given[0]) if given else None).folder
 
 
 def _option_names(arguments: ArgumentCollection) -> set[str]:

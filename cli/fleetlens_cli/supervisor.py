@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.workers import Workers
 
 log = logging.getLogger(__name__)
 
@@ -119,14 +119,15 @@ def _end_with_parent() -> None:
 
 
 class Supervisor:
-    """Owns child processes and worker threads. Use it from the main thread, in a `with` block."""
+    """Owns child processes and worker threads. If a worker fails, so does the server, for systemd to restart.
+
+    Use it from the main thread, in a `with` block.
+    """
 
     def __init__(self) -> None:
-        self.stop = threading.Event()
         self._children: list[_Child] = []
         self._held = ExitStack()
-        self._workers: list[threading.Thread] = []
-        self._failure: BaseException | None = None
+        self.workers = Workers()
         self._signalled = False
 
     def __enter__(self) -> Self:
@@ -138,11 +139,8 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop.set()
-        deadline = time.monotonic() + STOP_SECONDS
-        for worker in reversed(self._workers):
-            worker.join(max(deadline - time.monotonic(), 0))
-        self._held.close()
+        with self._held:
+            self.workers.__exit__()
 
     def hold(self, resource: AbstractContextManager[Held]) -> Held:
         """Keep something open until the workers have stopped."""
@@ -151,18 +149,6 @@ class Supervisor:
     def launch(self, program: Program) -> None:
         self._children.append(child := _Child(program))
         self._held.callback(child.stop)
-
-    def work(self, name: str, job: Callable[[threading.Event], None]) -> None:
-        """Run `job(stop)` in a thread. If it fails, so does the whole server, for systemd to restart."""
-
-        def guarded() -> None:
-            try:
-                job(self.stop)
-            except BaseException as error:
-                self._failure = error
-
-        self._workers.append(threading.Thread(target=guarded, name=name, daemon=True))
-        self._workers[-1].start()
 
     def await_programs(self) -> bool:
         """Wait for every program to listen. False if we were told to stop first."""
@@ -177,8 +163,7 @@ class Supervisor:
     def run_until(self, done: Callable[[], bool], every: float = 0.03) -> bool:
         """Keep everything up until `done`. False if we were told to stop first."""
         while not self._signalled:
-            if self._failure:
-                raise self._failure
+            self.workers.check()
             if done():
                 return True
             for child in self._children:

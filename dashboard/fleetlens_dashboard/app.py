@@ -5,8 +5,8 @@ from datetime import datetime
 import streamlit as st
 
 from fleetlens_backend.alerts.log import failures, nobody_is_told
-from fleetlens_backend.views.system import system_state
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.overview.system import system_state
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.markup import ASSETS
 from fleetlens_dashboard.panels import browser_zone, current_viewer, live, note, sentence, still
 from fleetlens_dashboard.session import database

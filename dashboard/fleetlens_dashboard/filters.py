@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from fleetlens_backend.views.scope import Scope, choices
+from fleetlens_backend.fleet.scope import Scope, choices
 from fleetlens_dashboard.panels import asked, asked_number
 from fleetlens_dashboard.session import database
 

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
-from fleetlens_backend.times import age_words
-from fleetlens_broker.vocabulary import GRADE_WORDS
+from fleetlens_backend.fleet.times import age_words
+from fleetlens_core.vocabulary import GRADE_WORDS, counted, seen_angle
 from fleetlens_dashboard import wording
 
 ASSETS = Path(__file__).parent / "assets"
@@ -51,7 +51,7 @@ _templates.globals.update(
     link=link,
     tap=_tap,
     mix=wording.mix,
-    seen_angle=wording.seen_angle,
+    seen_angle=seen_angle,
     GRADE_WORDS=GRADE_WORDS,
     NOTHING=wording.NOTHING,
 )
@@ -60,8 +60,8 @@ _templates.filters.update(
     clock=_clock,
     span=age_words,
     number=wording.number,
-    counted=wording.counted,
+    counted=counted,
     percent=wording.percent,
     rate=wording.rate,
-    turn=wording.turn_words,
+    turn=wording.advice,
 )

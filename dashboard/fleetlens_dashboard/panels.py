@@ -14,7 +14,7 @@ from typing import Any
 
 import streamlit as st
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.markup import ASSETS, link, render
 from fleetlens_dashboard.session import Viewer, viewer_of, viewer_zone
 from fleetlens_dashboard.wording import whole_number

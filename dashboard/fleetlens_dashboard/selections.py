@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from itertools import groupby
 
-from fleetlens_backend.technicians import list_technicians
-from fleetlens_backend.units.plans import natural
-from fleetlens_backend.views.machine import Coil
-from fleetlens_backend.views.scope import Scope, route_sizes
+from fleetlens_backend.alerts.technicians import list_technicians
+from fleetlens_backend.fleet.scope import Scope, route_sizes
+from fleetlens_backend.overview.machine import Coil
+from fleetlens_core.names import natural
 from fleetlens_dashboard.session import database
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cache
 
-from fleetlens_backend import accounts
+from fleetlens_backend.access import accounts
+from fleetlens_backend.fleet.times import zone_named
 from fleetlens_backend.store.database import Database
-from fleetlens_backend.times import zone_named
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.launch import DashboardSettings
 
 TOKEN_HEADER = "x-fleetlens-sign-in"  # set by the gate, over whatever the browser sent

@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from datetime import datetime, tzinfo
 
-from fleetlens_broker.vocabulary import GRADE_WORDS, PLACEMENTS, label_for_side, middle_of, turn_to_top
+from fleetlens_core.vocabulary import (
+    GRADE_WORDS,
+    NO_TURN,
+    turn_to_top,
+    turn_words,
+)
 
 NOTHING = "\N{EN DASH}"
 
@@ -15,10 +20,6 @@ def number(value: float | None) -> str:
 def whole_number(text: str) -> int:
     """The number in an address, or 0, which is no page's and no incident's."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def percent(share: float | None) -> str:
@@ -43,21 +44,11 @@ def clock(at: float, now: float, zone: tzinfo) -> str:
     return f"{moment.day} {moment:%b}{'' if moment.year == today.year else f' {moment.year}'} {moment:%H:%M}"
 
 
-def turn_words(tip_degrees: float | None) -> str:
+def advice(tip_degrees: float | None) -> str:
     if tip_degrees is None:
         return "Turn the tip to 12 o'clock"
     turn = turn_to_top(tip_degrees)
-    return (
-        f"Turn {abs(turn)}° {'clockwise' if turn > 0 else 'counter-clockwise'}" if turn else "No turn needed"
-    )
-
-
-def seen_angle(label: str | None, side: str, tip_degrees: float | None = None) -> float | None:
-    """Where to draw a tip. A left coil's label is mirrored, but a dial shows what the eye would see."""
-    if tip_degrees is not None or label not in PLACEMENTS:
-        return tip_degrees
-    seen = label_for_side(label, "left" if side == "left" else "right")
-    return next(middle_of(placement) for placement in PLACEMENTS if placement == seen)
+    return f"Turn {turn_words(turn, '°')}" if turn else NO_TURN
 
 
 def mix(counts: Mapping[str, int]) -> list[tuple[str, str, int, float | None]]:

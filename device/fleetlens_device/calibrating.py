@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import coil_name, label_for_side
-from fleetlens_device.hardware.eye import Eye, camera_for
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import coil_name, label_for_side
+from fleetlens_device.hardware.watched_camera import WatchedCamera, camera_for
 from fleetlens_device.kinds.calibration import (
     LEAVE_OUT,
     Calibration,
@@ -17,9 +17,9 @@ from fleetlens_device.kinds.calibration import (
 )
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.settings import UnitSettings
-from fleetlens_device.updates.fleet import Fleet
+from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.selftest import try_classifier
-from fleetlens_device.updates.shelf import ModelShelf
+from fleetlens_device.updates.settings import ServerSettings
 from fleetlens_models.pictures import Picture, write_picture
 from fleetlens_models.spiral.classifier import CoilClassifier
 from fleetlens_models.spiral.drawing import draw_coils
@@ -33,10 +33,10 @@ def calibrate_unit(settings: UnitSettings, names: str | None, out: Path) -> None
             f"only a mounted unit is calibrated, and {settings.unit} is a {settings.kind} unit"
         )
     with Outbox(settings.state_folder):  # holding it shows that the unit is not running
-        with contextlib.closing(Eye(camera_for(settings), settings)) as eye:
-            picture = eye.insist().picture
+        with contextlib.closing(WatchedCamera(camera_for(settings), settings)) as camera:
+            picture = camera.insist().picture
         circles = CoilLocator().locate(picture)
-        classifier = ModelShelf(settings, CoilClassifier, try_classifier).judge
+        classifier = ModelVersions(settings, CoilClassifier, try_classifier).judge
         suggested = suggested_names(circles)
         write_picture(
             out, draw_coils(picture, circles, classifier.classify_near(picture, circles), suggested)
@@ -51,7 +51,10 @@ def calibrate_unit(settings: UnitSettings, names: str | None, out: Path) -> None
         _show(picture, coils, classifier, out)
         Calibration.of(picture, coils, settings.rotate).save(settings.state_folder)
     listed = {
-        coil.slot for plan in Fleet(settings).machines if plan.name == settings.machine for coil in plan.coils
+        coil.slot
+        for plan in ServerSettings(settings).machines
+        if plan.name == settings.machine
+        for coil in plan.coils
     }
     if listed and (strange := sorted({coil.slot for coil in coils} - listed)):
         print(f"The server lists no slot {', '.join(strange)} for {settings.machine}; check the spelling.")

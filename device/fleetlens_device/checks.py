@@ -10,21 +10,21 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.link import Link
-from fleetlens_broker.readings import Batch, Receipt
-from fleetlens_broker.topics import Down, Up, topic
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.messages.readings import Batch, Receipt
+from fleetlens_core.messages.topics import Down, Up, topic
 from fleetlens_device.emulated.lcd import TerminalLcd
 from fleetlens_device.hardware import vitals
 from fleetlens_device.hardware.buttons import GpioButtons
-from fleetlens_device.hardware.eye import Eye, camera_for
 from fleetlens_device.hardware.lcd import Lcd
+from fleetlens_device.hardware.watched_camera import WatchedCamera, camera_for
 from fleetlens_device.kinds.calibration import Calibration
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.settings import UnitSettings
 from fleetlens_device.unit import bus_for
+from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.selftest import try_classifier, try_grader
-from fleetlens_device.updates.shelf import ModelShelf
 from fleetlens_device.uplink.pictures import SPARE_BYTES
 from fleetlens_models.mango.counter import BeltCounter
 from fleetlens_models.mango.grader import MangoGrader
@@ -75,10 +75,10 @@ def _disk(outbox: Outbox) -> Finding:
 
 
 def _camera(settings: UnitSettings) -> tuple[Outcome, str]:
-    with contextlib.closing(Eye(camera_for(settings), settings)) as eye:
-        height, width = eye.insist().picture.shape[:2]
-        detail = ", ".join([f"{width}x{height}", *eye.camera.locks])
-        if warnings := eye.camera.warnings:
+    with contextlib.closing(WatchedCamera(camera_for(settings), settings)) as camera:
+        height, width = camera.insist().picture.shape[:2]
+        detail = ", ".join([f"{width}x{height}", *camera.device.locks])
+        if warnings := camera.device.warnings:
             return "note", f"{detail}. {'. '.join(warnings)}: try another value in the unit's file"
     return "ok", detail
 
@@ -110,20 +110,20 @@ def _calibration(settings: UnitSettings) -> tuple[Outcome, str]:
 
 
 def _model(settings: UnitSettings) -> tuple[Outcome, str]:
-    shelf: ModelShelf[Any]
+    models: ModelVersions[Any]
     if settings.kind == "line":
-        shelf = ModelShelf(settings, MangoGrader, try_grader)
-        try_grader(shelf.judge)
-        belt, counter = PaintedBelt(1, 4, settings.frame_size), BeltCounter(shelf.judge, None)
+        models = ModelVersions(settings, MangoGrader, try_grader)
+        try_grader(models.judge)
+        belt, counter = PaintedBelt(1, 4, settings.frame_size), BeltCounter(models.judge, None)
         times = [_seconds(counter.feed, belt.frame(step / 15), step / 15) for step in range(45)]
         seconds, slowest, what = statistics.mean(times[5:]), SLOWEST_BELT_FRAME, "frame"
     else:
-        shelf = ModelShelf(settings, CoilClassifier, try_classifier)
-        try_classifier(shelf.judge)
+        models = ModelVersions(settings, CoilClassifier, try_classifier)
+        try_classifier(models.judge)
         crop = paint_coil(1, 0)
-        times = [_seconds(shelf.judge.classify, crop) for _ in range(20)]
+        times = [_seconds(models.judge.classify, crop) for _ in range(20)]
         seconds, slowest, what = statistics.median(times), SLOWEST_COIL, "coil"
-    detail, celsius = f"{shelf.judge.model.name}, {1000 * seconds:.1f} ms a {what}", vitals.celsius()
+    detail, celsius = f"{models.judge.model.name}, {1000 * seconds:.1f} ms a {what}", vitals.celsius()
     if celsius and celsius >= HOT_CELSIUS:
         return "note", f"{detail}, at {celsius:.0f} C: fit a heat sink or a fan"
     if seconds > slowest:

@@ -12,8 +12,8 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.readings import Batch, Reading
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.messages.readings import Batch, Reading
 from fleetlens_device.clock import Clock
 from fleetlens_device.outbox_file import Change, DiskError, OutboxFile
 

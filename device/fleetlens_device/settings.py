@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Meta
 from platformdirs import user_state_path
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.readings import check_name
-from fleetlens_broker.settings_file import read_settings_file
 from fleetlens_broker.unit_file import Enrolment
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.names import check_name
+from fleetlens_core.settings_file import read_settings_file
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Level = Annotated[float, Meta(ge=-1e6, le=1e7)]

@@ -8,24 +8,24 @@ import time
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
-from fleetlens_broker.status import Heartbeat, Orders
+from fleetlens_core.messages.status import Heartbeat, Orders
+from fleetlens_core.workers import Workers
 from fleetlens_device.clock import Clock, uptime
-from fleetlens_device.crew import Crew
 from fleetlens_device.emulated.lcd import TerminalLcd
 from fleetlens_device.hardware import vitals
 from fleetlens_device.hardware.buttons import Buttons, buttons_for
 from fleetlens_device.hardware.camera import Camera
-from fleetlens_device.hardware.eye import Eye, camera_for
 from fleetlens_device.hardware.lcd import Bus, Display, Lcd
+from fleetlens_device.hardware.watched_camera import WatchedCamera, camera_for
 from fleetlens_device.kinds import screens
+from fleetlens_device.kinds.base import Kind, UnitParts
 from fleetlens_device.kinds.calibration import MountedCoil
 from fleetlens_device.kinds.handheld import Handheld
 from fleetlens_device.kinds.line import Line
 from fleetlens_device.kinds.mounted import Mounted
-from fleetlens_device.kinds.station import Station, Work
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.settings import UnitSettings
-from fleetlens_device.updates.fleet import Fleet
+from fleetlens_device.updates.settings import ServerSettings
 from fleetlens_device.uplink.connection import Uplink
 from fleetlens_device.uplink.downloads import Download, Downloader
 from fleetlens_device.uplink.gaps import Gaps
@@ -87,75 +87,80 @@ class _Run:
         self._lot: str | None = None
         self._lot_changed_at = 0.0
         self._ordered_on = ""  # the connection that brought the last orders
-        self._eye = opened.enter_context(
-            contextlib.closing(Eye(unit.camera or camera_for(settings), settings))
+        self._camera = opened.enter_context(
+            contextlib.closing(WatchedCamera(unit.camera or camera_for(settings), settings))
         )
         self._outbox = outbox = opened.enter_context(Outbox(settings.state_folder, unit.clock))
-        self._fleet = fleet = Fleet(settings)
+        self._server_settings = server_settings = ServerSettings(settings)
         self._gaps = Gaps(outbox)
-        self._pictures = PictureSender(outbox, lambda: fleet.picture_megabytes_a_day)
+        self._pictures = PictureSender(outbox, lambda: server_settings.picture_megabytes_a_day)
         self._downloader = Downloader(outbox.folder / "downloads", self._downloads)
         heartbeats = HeartbeatSender(
             outbox, self._gaps, describe=self._heartbeat, health=self._health, obey=self._obey
         )
-        errands = (heartbeats, self._downloader, self._pictures)
-        self._uplink = uplink = Uplink(settings.unit, settings.addresses(), outbox, errands, cut=unit.offline)
-        station = Station(
+        exchanges = (heartbeats, self._downloader, self._pictures)
+        self._uplink = uplink = Uplink(
+            settings.unit, settings.addresses(), outbox, exchanges, cut=unit.offline
+        )
+        parts = UnitParts(
             settings,
-            self._eye,
+            self._camera,
             outbox,
-            fleet,
+            server_settings,
             self._pictures,
             self._gaps,
             self._sync_row,
             lambda: uplink.online,
         )
-        self._work: Work
+        self._kind: Kind
         if settings.kind == "handheld":
             buttons = unit.buttons or opened.enter_context(contextlib.closing(self._own_buttons()))
-            self._work = Handheld(station, buttons)
+            self._kind = Handheld(parts, buttons)
         else:
-            self._work = Mounted(station, unit.coils) if settings.kind == "mounted" else Line(station)
+            self._kind = Mounted(parts, unit.coils) if settings.kind == "mounted" else Line(parts)
         bus = unit.bus or bus_for(settings)
         lcd = None if bus is None else Lcd(bus, settings.lcd_address)
         self._display = Display(lcd, bus.draw if isinstance(bus, TerminalLcd) else None)
 
     def work_until(self, stop: threading.Event) -> None:
-        jobs = (self._uplink.run, self._display.run, *self._work.helpers)
-        with Crew(self._settings.unit, jobs, wake=(self._uplink.wake, self._display.wake)) as crew:
+        with Workers() as workers:
+            workers.start("uplink", self._uplink.run, self._uplink.wake)
+            workers.start("display", self._display.run, self._display.wake)
+            for job in self._kind.helpers:
+                workers.start(job.__qualname__, job)
             try:
-                self._watch(stop, crew)
+                self._watch(stop, workers)
             finally:
-                self._work.finish(orderly=stop.is_set() or self._eye.ended)
-            if self._eye.ended:
-                self._deliver(stop, crew)
+                self._kind.finish(orderly=stop.is_set() or self._camera.ended)
+            if self._camera.ended:
+                self._deliver(stop, workers)
             else:
                 self._sign_off()
 
-    def _watch(self, stop: threading.Event, crew: Crew) -> None:
-        work = self._work
+    def _watch(self, stop: threading.Event, workers: Workers) -> None:
+        kind = self._kind
         look_at = update_at = uptime()
         self._alive()
-        while not (stop.is_set() or self._eye.ended):
+        while not (stop.is_set() or self._camera.ended):
             if (now := uptime()) >= look_at:
-                look_at = max(look_at + work.period, now + work.period / 2)
-                work.look()
+                look_at = max(look_at + kind.period, now + kind.period / 2)
+                kind.look()
             if now >= update_at:
                 update_at = now + TICK_SECONDS / 2
-                work.update_model()
-                self._mind(crew)
-            self._display.show(work.rows())
-            work.wait(stop, min(look_at - uptime(), TICK_SECONDS))
-            self._display.show(work.rows())
+                kind.update_model()
+                self._check_threads(workers)
+            self._display.show(kind.rows())
+            kind.wait(stop, min(look_at - uptime(), TICK_SECONDS))
+            self._display.show(kind.rows())
 
-    def _deliver(self, stop: threading.Event, crew: Crew) -> None:
+    def _deliver(self, stop: threading.Event, workers: Workers) -> None:
         """After a recording, stay until its readings have their receipts."""
         log.info("The recording has ended; the unit stops once its readings are stored")
         leave_at = uptime() + PICTURE_SECONDS
         while not stop.wait(0.05):
-            self._mind(crew)
+            self._check_threads(workers)
             held = self._outbox.held
-            self._display.show(self._work.rows())
+            self._display.show(self._kind.rows())
             if held:
                 leave_at = uptime() + PICTURE_SECONDS
             elif not (self._pictures.busy or self._gaps) or uptime() > leave_at:
@@ -168,13 +173,13 @@ class _Run:
             time.sleep(0.02)
         self._display.show(("STOPPED", f"{self._outbox.held} held"))
 
-    def _mind(self, crew: Crew) -> None:
-        crew.check()
+    def _check_threads(self, workers: Workers) -> None:
+        workers.check()
         if uptime() < self._uplink.turned_at + STUCK_SECONDS:
             self._alive()
 
     def _own_buttons(self) -> Buttons:
-        return Buttons() if self._eye.camera.source == "stills" else buttons_for(self._settings)
+        return Buttons() if self._camera.device.source == "stills" else buttons_for(self._settings)
 
     def _sync_row(self) -> str:
         return screens.sync_row(self._outbox.held, online=self._uplink.online, refused=self._uplink.refused)
@@ -182,27 +187,27 @@ class _Run:
     # The rest runs on the uplink's thread.
 
     def _obey(self, orders: Orders) -> None:
-        self._fleet.wanted = orders.settings
+        self._server_settings.wanted = orders.settings
         if orders.lot != self._lot:
             self._lot, self._lot_changed_at = orders.lot, uptime()
         late, self._ordered_on = self._ordered_on != self._uplink.connection, self._uplink.connection
-        self._work.hear_lot(orders.lot, late=late)  # first, so that no model slips in under an open lot
-        self._work.shelf.want(orders.model)
+        self._kind.hear_lot(orders.lot, late=late)  # first, so that no model slips in under an open lot
+        self._kind.models.want(orders.model)
         if self._outbox.loss and uptime() > self._started + LOSS_TOLD_SECONDS:
             self._outbox.forget_loss()
 
     def _downloads(self) -> list[Download]:
-        return [each for each in (self._fleet.download(), self._work.shelf.download()) if each]
+        return [each for each in (self._server_settings.download(), self._kind.models.download()) if each]
 
     def _health(self) -> Hashable:
         # A lot's report is provisional until a heartbeat says that the unit has caught up past its end.
         caught_up = self._synced_until() > self._lot_changed_at if self._settings.kind == "line" else True
-        faults = (self._eye.fault or self._work.fault, self._display.fault, *self._warnings())
-        versions = (self._work.shelf.state, self._fleet.sha256)
+        faults = (self._camera.fault or self._kind.fault, self._display.fault, *self._warnings())
+        versions = (self._kind.models.state, self._server_settings.sha256)
         return faults, versions, bool(self._gaps), self._outbox.clock.sure, caught_up and self._lot_changed_at
 
     def _synced_until(self) -> float:
-        saved_until = self._work.saved_until(
+        saved_until = self._kind.saved_until(
             uptime()
         )  # first, as a reading may move on to the outbox meanwhile
         return min(saved_until, self._outbox.held_since())
@@ -213,23 +218,23 @@ class _Run:
             disk_error and f"Readings are not being saved: {disk_error}",
             self._outbox.loss,
             self._downloader.disk_error,
-            self._fleet.warning,
-            self._work.shelf.warning,
-            *self._eye.camera.warnings,
-            *self._work.warnings,
+            self._server_settings.warning,
+            self._kind.models.warning,
+            *self._camera.device.warnings,
+            *self._kind.warnings,
         )
         return [_sentence(warning) for warning in warnings if isinstance(warning, str) and warning]
 
     def _heartbeat(self, connection: str, beat: int) -> Heartbeat:
         settings, outbox = self._settings, self._outbox
-        fault, free = self._eye.fault or self._work.fault, vitals.free_bytes(outbox.folder)
+        fault, free = self._camera.fault or self._kind.fault, vitals.free_bytes(outbox.folder)
         nearly_full = free is not None and free < SPARE_BYTES and not outbox.disk_error
         return Heartbeat(
             run=outbox.run,
             connection=connection,
             beat=beat,
             kind=settings.kind,
-            interval=self._fleet.heartbeat_seconds,
+            interval=self._server_settings.heartbeat_seconds,
             software=vitals.software(),
             machine=settings.machine,
             route=settings.route,
@@ -243,8 +248,8 @@ class _Run:
             synced_until=outbox.unix_time(outbox.run, self._synced_until()) if outbox.clock.sure else None,
             celsius=vitals.celsius(),
             free_bytes=free,
-            model=self._work.shelf.state,
-            settings=self._fleet.sha256,
+            model=self._kind.models.state,
+            settings=self._server_settings.sha256,
         )
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 Picture = MatLike  # height x width x BGR, uint8
 

@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 ModelTask = Literal["spiral", "mango", "locator", "belt"]
 Floats = NDArray[np.float32]

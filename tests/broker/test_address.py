@@ -1,7 +1,7 @@
 import pytest
 
 from fleetlens_broker.address import BrokerAddress, parse_brokers
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 
 def test_an_account_survives_the_trip_through_a_url_and_is_never_shown():

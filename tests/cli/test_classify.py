@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fleetlens_broker.vocabulary import degrees_apart
+from fleetlens_core.vocabulary import degrees_apart
 from fleetlens_models.painters.coils import paint_coil, paint_tray
 from fleetlens_models.painters.fruit import paint_mango
 from fleetlens_models.pictures import encode_jpeg, read_picture, write_picture

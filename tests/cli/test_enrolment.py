@@ -2,19 +2,19 @@ import tomllib
 
 import pytest
 
-from fleetlens_backend.commands.options import Store
-from fleetlens_backend.lots import open_lot
-from fleetlens_backend.machines import list_lines
+from fleetlens_backend.commands.options import DataOptions
+from fleetlens_backend.packing.lines import list_lines
+from fleetlens_backend.packing.lots import open_lot
 from fleetlens_broker.address import BrokerAddress
-from fleetlens_broker.errors import FleetlensError
 from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_cli import enrolment
+from fleetlens_core.errors import FleetlensError
 
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return Store(tmp_path / "data")
+    return DataOptions(tmp_path / "data")
 
 
 def test_a_unit_and_a_lot_meet_on_one_line_whichever_comes_first(store, tmp_path):

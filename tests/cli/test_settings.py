@@ -1,7 +1,7 @@
 import pytest
 
-from fleetlens_broker.errors import FleetlensError
 from fleetlens_cli.main import COMMANDS, build_app
+from fleetlens_core.errors import FleetlensError
 
 
 def options(*words):

@@ -13,21 +13,21 @@ import numpy as np
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from fleetlens_backend import review
-from fleetlens_backend.accounts import list_accounts
-from fleetlens_backend.lots import list_lots
-from fleetlens_backend.machines import list_machines
-from fleetlens_backend.rules import list_rules
+from fleetlens_backend.access.accounts import list_accounts
+from fleetlens_backend.alerts.technicians import list_technicians
+from fleetlens_backend.learning import review
+from fleetlens_backend.packing.lots import list_lots
 from fleetlens_backend.store.database import Database
-from fleetlens_backend.technicians import list_technicians
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.vending.machines import list_machines
+from fleetlens_backend.vending.rules import list_rules
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard import panels
 from fleetlens_dashboard.launch import SETTINGS_VARIABLE, DashboardSettings
 from fleetlens_dashboard.session import Viewer
 from fleetlens_dashboard.views import units
-from fleetlens_dashboard.views.review import Desk
+from fleetlens_dashboard.views.review import ReviewQueue
 from fleetlens_dashboard.web.routes import qr_code
-from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, Ask
+from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, TableRequest
 from support.small_fleet import AWKWARD, SmallFleet
 
 TECHNICIAN = Viewer("north", is_operator=False, signed_in=True, technician="North route")
@@ -115,7 +115,7 @@ def test_every_page_shows_peoples_text_as_text_and_every_table_downloads(small):
         assert '<img src="/x.png">' not in html_of(page)
         assert not any(AWKWARD in element.value for element in page.markdown)
         for name, query in re.findall(r'href="./tables/([\w-]+).csv\??([^"]*)"', html_of(page)):
-            ask = Ask(dict(parse_qsl(unescape(query))), time.time())
+            ask = TableRequest(dict(parse_qsl(unescape(query))), time.time())
             rows = list(csv.reader(io.StringIO((FOR_EVERYONE | FOR_OPERATORS)[name](ask))))
             assert len(rows) > 1, name
             assert not any(cell.startswith("=") for row in rows for cell in row)
@@ -185,18 +185,18 @@ def test_a_technician_is_neither_offered_nor_allowed_an_operators_actions(small,
     page.session_state["panel-line"] = {"taps": [[1, "close_lot", "L-1"]]}
     assert "Only an operator can do that" in text_of(checked(page))
     assert list_lots(small)[0].closed_at is None
-    for action, arguments in ((units.roll_back, ["spiral"]), (Desk("spiral").judge, ["1", "Up"])):
+    for action, arguments in ((units.roll_back, ["spiral"]), (ReviewQueue("spiral").judge, ["1", "Up"])):
         with pytest.raises(FleetlensError, match="Only an operator"):
             action(TECHNICIAN, *arguments)
 
 
 def test_one_tap_reviews_a_picture_and_a_slip_can_be_changed(small):
-    desk, operator = Desk("spiral"), Viewer("office", is_operator=True, signed_in=True)
-    [sample] = [picture for picture in desk.load(0)["pictures"] if picture.sample]
-    desk.judge(operator, str(sample.id), "Up")
-    shown = desk.load(0)
+    pending, operator = ReviewQueue("spiral"), Viewer("office", is_operator=True, signed_in=True)
+    [sample] = [picture for picture in pending.load(0)["pictures"] if picture.sample]
+    pending.judge(operator, str(sample.id), "Up")
+    shown = pending.load(0)
     assert (len(shown["pictures"]), shown["accuracy"][0].share) == (1, 0)
-    desk.judge(operator, str(shown["last"].id), "Down")
+    pending.judge(operator, str(shown["last"].id), "Down")
     assert review.field_accuracy(small)[0].share == 1
 
 
@@ -204,3 +204,8 @@ def test_a_label_holds_just_the_machines_name():
     for name in ("010", "École VM-1"):
         dark = np.array(list(qr_code(name).matrix_iter(scale=8)), np.uint8)
         assert cv2.QRCodeDetector().detectAndDecode(255 - 255 * dark)[0] == name
+
+
+def test_a_dials_hand_points_where_the_tip_is(small):
+    hands = re.findall(r'class="hand" transform="rotate\((\d+)\)"', html_of(opened("machine?machine=VM-1")))
+    assert set(hands) == {"150", "180", "0"}  # A1 at its angle; A2 and B1 in the middle of Down and Up

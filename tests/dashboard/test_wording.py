@@ -3,9 +3,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from fleetlens_backend.views.machine import Coil
+from fleetlens_backend.overview.machine import Coil
+from fleetlens_core.vocabulary import seen_angle
 from fleetlens_dashboard.selections import trays
-from fleetlens_dashboard.wording import clock, percent, seen_angle
+from fleetlens_dashboard.wording import clock, percent
 
 
 @pytest.mark.parametrize(

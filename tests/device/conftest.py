@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from fleetlens_device.hardware import eye, lcd
+from fleetlens_device.hardware import lcd, watched_camera
 from fleetlens_device.kinds import line, screens
 from fleetlens_device.uplink import window
 from support.units import Rig, StandIn
@@ -10,7 +10,7 @@ from support.units import Rig, StandIn
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(eye, "REOPEN_SECONDS", 0.05)
+    monkeypatch.setattr(watched_camera, "REOPEN_SECONDS", 0.05)
     monkeypatch.setattr(lcd, "RETRY_SECONDS", 0.05)
     monkeypatch.setattr(line, "SAVE_SECONDS", 0.1)
     monkeypatch.setattr(screens, "PAGE_SECONDS", 0.3)

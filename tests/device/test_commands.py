@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_device import checks
 from fleetlens_device.commands.unit import calibrate, check
 from fleetlens_device.kinds.calibration import Calibration

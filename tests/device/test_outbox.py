@@ -7,8 +7,8 @@ import tracemalloc
 
 import pytest
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.readings import MangoReading
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.messages.readings import MangoReading
 from fleetlens_device.clock import Clock, uptime
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.outbox_file import DiskError
@@ -49,7 +49,7 @@ def test_readings_leave_in_order_and_only_when_confirmed(tmp_path):
 def test_every_saved_reading_survives_kill_9(tmp_path):
     saver = """
 import pathlib, sys
-from fleetlens_broker.readings import MangoReading
+from fleetlens_core.messages.readings import MangoReading
 from fleetlens_device.outbox import Outbox
 box = Outbox(pathlib.Path(sys.argv[1]))
 while True:
@@ -183,3 +183,12 @@ def test_a_slow_answer_does_not_move_the_clock_but_a_reset_backend_clock_does():
     asked_at = uptime()
     clock.learn(time.time() - 3600, asked_at)
     assert clock.now() == pytest.approx(time.time() - 3600, abs=5)
+
+
+def test_readings_are_synced_to_the_card_before_they_count_as_saved(tmp_path):
+    with Outbox(tmp_path) as outbox:
+        outbox.remember("a note", 1)  # which is not synced
+        statements = []
+        outbox._file.connection.set_trace_callback(statements.append)
+        outbox.add(*fruit())
+    assert statements[: statements.index("COMMIT")][0] == "PRAGMA synchronous = FULL"

@@ -4,7 +4,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_device.settings import UnitSettings, load_settings
 
 BASE = 'unit = "u1"\nkind = "handheld"\nbrokers = ["mqtt://u1:hunter2@127.0.0.1:1883"]\n'

@@ -35,14 +35,14 @@ def test_a_standby_takes_over_from_a_killed_backend_and_nothing_is_lost(
     with (
         backend(tmp_path / "first", url, webhook, [mosquitto.url]) as first,
         backend(tmp_path / "second", url, webhook, [mosquitto.url], until="Standby") as second,
-        Courier("unit", tmp_path, mosquitto.url) as courier,
+        Courier("unit", tmp_path, mosquitto.url) as sending_unit,
     ):
         eventually(lambda: webhook.posts)
         assert "Ready" not in second.output
         first.kill()
         second.wait_for("Ready")
-        courier.save_more(30)
-        audit([courier], url, webhook)
+        sending_unit.save_more(30)
+        audit([sending_unit], url, webhook)
 
 
 def nats_cluster(folder):
@@ -82,10 +82,10 @@ def test_a_nats_cluster_loses_a_node_and_no_reading(tmp_path, webhook):
             pass
         brokers = [str(node.address) for node in nodes]
         stack.enter_context(backend(tmp_path, url, webhook, brokers))
-        couriers = [
+        sending_units = [
             stack.enter_context(Courier(f"unit-{n}", tmp_path, *brokers[n:], *brokers[:n])) for n in range(2)
         ]
         eventually(lambda: len(webhook.posts) >= 2, 60)
         nodes[0].kill()  # the backend's, and one unit's
-        couriers[0].save_more(30)
-        audit(couriers, url, webhook)
+        sending_units[0].save_more(30)
+        audit(sending_units, url, webhook)

@@ -11,8 +11,8 @@ from urllib.request import urlopen
 import msgspec
 import pytest
 
-from fleetlens_broker.topics import Down, Up, topic
 from fleetlens_broker.unit_file import Enrolment
+from fleetlens_core.messages.topics import Down, Up, topic
 from support.command import Running, exported, fleetlens
 from support.links import coil_message, connected, receive
 from support.programs import eventually, free_port, program

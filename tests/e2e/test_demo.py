@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from fleetlens_broker.vocabulary import placement_at
 from fleetlens_cli.demo.fleet import LINES, build_machines, tip_in
+from fleetlens_core.vocabulary import placement_at
 from fleetlens_models.mango.counter import BeltCounter
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.painters.belt import PaintedBelt

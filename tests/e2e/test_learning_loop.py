@@ -13,15 +13,15 @@ import onnx
 import pytest
 from sqlalchemy import select
 
-from fleetlens_backend import review, rollout
 from fleetlens_backend.alerts.settings import AlertSettings
-from fleetlens_backend.service import Backend
+from fleetlens_backend.learning import review, rollout
+from fleetlens_backend.service.backend import Backend
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_backend.store.tables.learning import model_files
-from fleetlens_backend.units.listing import list_units
-from fleetlens_broker.vocabulary import PLACEMENTS, middle_of, placement_at
+from fleetlens_backend.units.health import list_units
+from fleetlens_core.vocabulary import PLACEMENTS, middle_of, placement_at
 from fleetlens_device.emulated.camera import SceneCamera
 from fleetlens_device.kinds.calibration import MountedCoil
 from fleetlens_device.settings import UnitSettings

@@ -12,9 +12,9 @@ import pytest
 from fleetlens_broker.hosting.accounts import BACKEND
 from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_broker.link import Link
-from fleetlens_broker.readings import Receipt
-from fleetlens_broker.topics import Down, Up, topic
 from fleetlens_broker.unit_file import Enrolment
+from fleetlens_core.messages.readings import Receipt
+from fleetlens_core.messages.topics import Down, Up, topic
 from support.command import Running, exported, fleetlens
 from support.links import coil_message, connected, receive
 from support.programs import eventually, program

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from fleetlens_broker.address import BrokerAddress
-from fleetlens_broker.topics import Down, Up, topic
+from fleetlens_core.messages.topics import Down, Up, topic
 from support.command import Running, exported, fleetlens
 from support.links import coil_message, connected
 from support.programs import eventually, is_listening

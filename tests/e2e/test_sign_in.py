@@ -2,9 +2,9 @@ import re
 
 from playwright.sync_api import expect
 
-from fleetlens_backend.accounts import add_account, remove_account
-from fleetlens_backend.incidents import get_incident, list_incidents
+from fleetlens_backend.access.accounts import add_account, remove_account
 from fleetlens_backend.store.database import Database
+from fleetlens_backend.vending.incident_queries import get_incident, newest_incidents
 from support.browser import PHONE, card, chromium, dashboard, visit
 from support.small_fleet import AWKWARD, SmallFleet
 
@@ -21,7 +21,7 @@ def test_an_alerts_link_opens_after_signing_in_until_the_account_is_removed(tmp_
     database = Database.in_folder(tmp_path)
     SmallFleet(database)
     add_account(database, "north", PASSWORD, "technician", "North route")
-    [incident] = [one for one in list_incidents(database) if one.product == AWKWARD]
+    [incident] = [one for one in newest_incidents(database) if one.product == AWKWARD]
     with (
         dashboard(database, sign_in=True) as server,
         chromium() as browser,

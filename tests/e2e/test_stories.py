@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fleetlens_broker.address import BrokerAddress
-from fleetlens_broker.topics import Up, topic
+from fleetlens_core.messages.topics import Up, topic
 from support.browser import PHONE, card, chromium, fits_its_width, visit
 from support.command import Running, exported
 from support.links import coil_message, connected, receive

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from fleetlens_backend.accounts import sign_in
-from fleetlens_backend.pictures import picture_bytes
-from fleetlens_backend.review import reviewed
-from fleetlens_backend.rules import Rule, list_rules
+from fleetlens_backend.access.accounts import sign_in
+from fleetlens_backend.alerts.technicians import list_technicians
+from fleetlens_backend.learning.pictures import picture_bytes
+from fleetlens_backend.learning.review import reviewed
 from fleetlens_backend.store.database import Database
-from fleetlens_backend.technicians import list_technicians
+from fleetlens_backend.vending.rules import Rule, list_rules
 from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_device.kinds.calibration import Calibration
 from fleetlens_device.outbox import Outbox

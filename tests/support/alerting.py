@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from aiosmtpd.controller import Controller
 
-from fleetlens_backend.alerts.letters import backlogs, next_letters, record
+from fleetlens_backend.alerts.digests import backlogs, next_digests, record
 from fleetlens_backend.alerts.queueing import find_due, queue
 from fleetlens_backend.alerts.recipients import Directory
 from fleetlens_backend.alerts.settings import AlertSettings
@@ -46,7 +46,7 @@ def told(database, after=0.0, **settings):
         directory = Directory(connection)
         for address in map(directory.by_id.get, sorted(backlogs(connection, now))):
             if not address.is_quiet(now):
-                letters = next_letters(connection, address.id, 1000, settings.public_url, now)
+                letters = next_digests(connection, address.id, 1000, settings.public_url, now)
                 record(connection, address.id, [(letter, None) for letter in letters], now)
                 sent += [(address.recipient, letter.message) for letter in letters if letter.message]
     return sent

@@ -59,22 +59,24 @@ def run_faults(folder, count, seed, on_postgres):
         url = postgres.new_database() if postgres else f"sqlite:///{folder}/chaos.db"
         options = ["--data", folder, "--database", url, "--broker", broker.url, "--notify", webhook.url]
         backend = stack.enter_context(Running("serve", *options, "--alert-wait", 0, "--no-dashboard"))
-        couriers = [stack.enter_context(Courier(f"unit-{number}", folder, relay.url)) for number in range(2)]
+        sending_units = [
+            stack.enter_context(Courier(f"unit-{number}", folder, relay.url)) for number in range(2)
+        ]
         rng = random.Random(seed)
         faults = {
-            "unit killed": lambda: killed(rng.choice(couriers)),
+            "unit killed": lambda: killed(rng.choice(sending_units)),
             "broker killed": lambda: killed(broker),
             "backend killed": lambda: killed(backend),
             "link cut": relay.cut,
-            "unit's disk full": lambda: disk_full(rng.choice(couriers)),
+            "unit's disk full": lambda: disk_full(rng.choice(sending_units)),
             "database's disk full": lambda: disk_full(postgres or backend),
             **({"PostgreSQL killed": lambda: killed(postgres)} if postgres else {}),
         }
         # Whole shuffled rounds, so that even a short run meets every fault.
         plan = [name for _ in range(count) for name in rng.sample(list(faults), len(faults))][:count]
         for name in plan:
-            rng.choice(couriers).save_more(rng.randrange(1, 60))
+            rng.choice(sending_units).save_more(rng.randrange(1, 60))
             with faults[name]():
                 time.sleep(rng.uniform(0, 0.8))
             backend.wait_for("Ready")
-        return Counter(plan), *audit(couriers, url, webhook)
+        return Counter(plan), *audit(sending_units, url, webhook)

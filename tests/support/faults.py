@@ -10,17 +10,23 @@ import threading
 from collections import Counter
 from pathlib import Path
 
-from fleetlens_backend import lots
+from fleetlens_backend.packing import lots
 from fleetlens_backend.store.database import Database
 from support.command import exported
 from support.programs import eventually
 
 
 class Courier:
-    """Runs courier.py, and keeps the name of every reading that it saved."""
+    """Runs sending_unit.py, and keeps the name of every reading that it saved."""
 
     def __init__(self, name, folder, *brokers):
-        self.command = [sys.executable, Path(__file__).with_name("courier.py"), name, folder / name, *brokers]
+        self.command = [
+            sys.executable,
+            Path(__file__).with_name("sending_unit.py"),
+            name,
+            folder / name,
+            *brokers,
+        ]
         self.saved = set()
         self._listeners = []
 
@@ -96,14 +102,14 @@ class Relay(socketserver.ThreadingTCPServer):
         self.server_close()
 
 
-def audit(couriers, url, webhook):
+def audit(sending_units, url, webhook):
     """Let the units finish, then check that nothing was lost, doubled or left untold. Returns the counts."""
-    for courier in couriers:
-        courier.drain()
+    for sending_unit in sending_units:
+        sending_unit.drain()
     rows = exported("readings", "--database", url)
     stored = Counter((row["unit"], row["run"], row["seq"]) for row in rows)
     assert max(stored.values()) == 1
-    assert set().union(*(courier.saved for courier in couriers)) <= stored.keys()
+    assert set().union(*(sending_unit.saved for sending_unit in sending_units)) <= stored.keys()
 
     with contextlib.closing(Database(url)) as database:
         tallies = {

@@ -1,15 +1,15 @@
-"""A few machines and a line, put in through the real import, ingest and desk."""
+"""A few machines and a line, put in through the real import, ingest and responder."""
 
 import time
 
 import msgspec
 
+from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.ingest.intake import Intake
-from fleetlens_backend.lots import open_lot
+from fleetlens_backend.packing.lots import open_lot
 from fleetlens_backend.records.csv_text import csv_text
 from fleetlens_backend.records.importing import import_machines
-from fleetlens_backend.technicians import save_technician
-from support.desk import Field
+from support.responder import Field
 
 DAY = 86_400
 # It would be a picture in Markdown, an element in HTML and a formula in a spreadsheet.

@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 
 from fleetlens_broker.link import Link
-from fleetlens_broker.readings import Batch, Receipt, Rejection
-from fleetlens_broker.status import Heartbeat, Orders, Status
-from fleetlens_broker.topics import ROOT, Down, Up, split_topic, topic
-from fleetlens_broker.transfer import (
+from fleetlens_core.messages.readings import Batch, Receipt, Rejection
+from fleetlens_core.messages.status import Heartbeat, Orders, Status
+from fleetlens_core.messages.topics import ROOT, Down, Up, split_topic, topic
+from fleetlens_core.messages.transfer import (
     CHUNK_BYTES,
     FilePart,
     FileRef,

@@ -9,12 +9,12 @@ from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 if TYPE_CHECKING:
     from apprise import AppriseAsset, NotifyBase
 
-# Mail and plain webhooks give no meaning to any character, and their host is no secret.
+# Payloads and plain webhooks give no meaning to any character, and their host is no secret.
 # Elsewhere the place of the host often holds a token.
 _PLAIN = re.compile(r"(?:mailto|json|xml|form)s?://(?:[^/?]*@)?([\w.-]+(?::\d+)?(?=[/?]|\Z))?", re.I)
 _complaint = threading.local()  # Apprise's last warning in this thread

@@ -11,7 +11,7 @@ from fleetlens_backend.store.tables.alerts import addresses, notices, technician
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.units import troubles, units
-from fleetlens_broker.vocabulary import coil_name
+from fleetlens_core.vocabulary import coil_name
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,18 @@ from sqlalchemy import ColumnElement, Connection, Row, case, func, select
 
 from fleetlens_backend.alerts.recipients import Directory
 from fleetlens_backend.alerts.settings import AlertSettings
-from fleetlens_backend.alerts.subjects import INCIDENTS, TROUBLES, is_not_in_service
 from fleetlens_backend.alerts.watch import more_may_fall_silent
+from fleetlens_backend.fleet.troubles import (
+    TROUBLES,
+    is_standing,
+)
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.alerts import notices
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.units import troubles, unit_settings, units
+from fleetlens_backend.vending.incident_queries import INCIDENTS
+from fleetlens_backend.vending.machines import is_not_in_service
 
 GATHER_SILENT_SECONDS = 120  # the longest that one silent unit waits for others lost with it
 MOST_AT_ONCE = 2000  # keeps each transaction short, as ingest waits behind it
@@ -92,7 +97,7 @@ def _due_troubles(connection: Connection, settings: AlertSettings, now: float) -
     standing = (
         select(troubles, route.label("route"), units.c.heartbeat)
         .select_from(TROUBLES.outerjoin(unit_settings, unit_settings.c.unit == units.c.name))
-        .where(troubles.c.cleared_at.is_(None), is_not_in_service(now))
+        .where(is_standing(), is_not_in_service(now))
         .where(func.coalesce(troubles.c.alerted_at, now) > now - settings.update_every - 1)
     )
     new: defaultdict[str, list[Row[Any]]] = defaultdict(list)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, tzinfo
 from typing import Self
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 _CLOCK = r"(\d{1,2})(?:[:.h]?([0-5]\d))?(?::00)?\s*(?:([ap])\.?m\.?)?"
 _SPAN = re.compile(rf"{_CLOCK}\s*(?:[-\u2013\u2014]|to)\s*{_CLOCK}", re.I)

@@ -8,10 +8,10 @@ from sqlalchemy import Connection, exists, select
 
 from fleetlens_backend.alerts.channels import channel_name
 from fleetlens_backend.alerts.quiet import QuietHours
+from fleetlens_backend.fleet.times import zone_named
 from fleetlens_backend.store.tables.alerts import addresses, notices, technicians
 from fleetlens_backend.store.tables.coils import incidents
 from fleetlens_backend.store.tables.units import troubles
-from fleetlens_backend.times import zone_named
 
 CATCH_ALL = "--notify"
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from fleetlens_backend.alerts.channels import check_address
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 
 @dataclass(frozen=True)

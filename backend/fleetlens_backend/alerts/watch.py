@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
-from fleetlens_backend.store.bulk import Rows
+from fleetlens_backend.fleet.troubles import (
+    NewTrouble,
+    clear_troubles,
+    is_standing,
+    raise_troubles,
+)
 from fleetlens_backend.store.tables.alerts import notices
 from fleetlens_backend.store.tables.fleet import lines
 from fleetlens_backend.store.tables.lines import tallies
@@ -28,19 +33,16 @@ _SHARES = {"c": "third class", "unsure": "unsure"}
 class Changes:
     """Troubles to raise and to clear."""
 
-    raised: list[tuple[str, str, int | None, int | None]] = field(default_factory=list)
+    raised: list[NewTrouble] = field(default_factory=list)
     cleared: list[int] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.raised or self.cleared)
 
-    def add(self, kind: str, detail: str, unit_id: int | None = None, line_id: int | None = None) -> None:
-        self.raised.append((kind, detail, unit_id, line_id))
-
     def apply(self, connection: Connection, now: float) -> None:
-        raised = [(*each, now) for each in self.raised]
-        Rows(troubles, "kind detail unit_id line_id raised_at").insert(connection, raised)
-        Rows(troubles, "id cleared_at").update(connection, [(each, now) for each in self.cleared])
+        raise_troubles(connection, self.raised, now)
+        for some in range(0, len(self.cleared), 10_000):  # a statement takes only so many parameters
+            clear_troubles(connection, troubles.c.id.in_(self.cleared[some : some + 10_000]), now)
 
 
 class SilenceWatch:
@@ -58,7 +60,7 @@ class SilenceWatch:
         changes = Changes()
         standing = connection.execute(
             select(troubles.c.id, troubles.c.kind, troubles.c.unit_id, troubles.c.alerted_at).where(
-                troubles.c.cleared_at.is_(None), troubles.c.kind.in_(("silent", "broker"))
+                is_standing("silent", "broker")
             )
         ).all()
         connected_at = connection.scalar(select(server.c.connected_at))
@@ -67,7 +69,9 @@ class SilenceWatch:
             self._last_connected = now
             changes.cleared += lost_broker
         elif not lost_broker and now - self._last_connected >= self._grace:
-            changes.add("broker", "The server cannot reach its broker, so no unit can report.")
+            changes.raised.append(
+                NewTrouble("broker", "The server cannot reach its broker, so no unit can report.")
+            )
 
         listening_since = math.inf if connected_at is None else max(connected_at, self._awake_since)
         overdue = select(units.c.id, units.c.heard_at, units.c.silent_at).where(
@@ -85,7 +89,7 @@ class SilenceWatch:
                     changes.cleared.append(row.id)
         for unit_id, blamed in at_fault.items():
             if blamed:
-                changes.add("silent", "It has stopped reporting.", unit_id=unit_id)
+                changes.raised.append(NewTrouble("silent", "It has stopped reporting.", unit_id=unit_id))
         return changes
 
 
@@ -106,9 +110,7 @@ def is_unusual(count: int, total: int, usual: float, rise: float = LEAST_RISE) -
 def look_at_grades(connection: Connection, now: float) -> Changes:
     """Compare each line's last minutes with its last week."""
     changes, minute = Changes(), int(now // 60)
-    standing = select(troubles.c.line_id, troubles.c.id).where(
-        troubles.c.cleared_at.is_(None), troubles.c.kind == "grades"
-    )
+    standing = select(troubles.c.line_id, troubles.c.id).where(is_standing("grades"))
     troubled = {row.line_id: row.id for row in connection.execute(standing)}
     start = minute - RECENT_MINUTES
     lately = _total(lines.c.id, start, minute).scalar_subquery()
@@ -126,7 +128,7 @@ def look_at_grades(connection: Connection, now: float) -> Changes:
             if is_unusual(recent[share], recent["all"], usual[share] / usual["all"], rise)
         ]
         if findings and troubled.pop(line_id, None) is None:
-            changes.add("grades", " ".join(findings), line_id=line_id)
+            changes.raised.append(NewTrouble("grades", " ".join(findings), line_id=line_id))
     changes.cleared += troubled.values()
     return changes
 
@@ -135,8 +137,7 @@ def look_at_scans(connection: Connection, now: float) -> Changes:
     """Nothing can show that a scan without a coil was put right, so its trouble lapses once it is told."""
     unsent = select(notices.c.id).where(notices.c.trouble_id == troubles.c.id, notices.c.ended_at.is_(None))
     lapsed = select(troubles.c.id).where(
-        troubles.c.cleared_at.is_(None),
-        troubles.c.kind == "scan",
+        is_standing("scan"),
         troubles.c.alerted_at < now - SCAN_SHOWN_SECONDS,
         ~unsent.exists(),
     )

@@ -6,38 +6,23 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
 from fleetlens_backend.alerts.channels import Message
-from fleetlens_backend.times import age_words
-from fleetlens_broker.vocabulary import CoilLabel, Side, coil_name, label_for_side, middle_of, turn_to_top
+from fleetlens_backend.fleet.times import age_words
+from fleetlens_backend.fleet.troubles import HAPPENED, TroubleKind
+from fleetlens_backend.vending.incident_queries import Incident
+from fleetlens_core.vocabulary import (
+    seen_angle,
+    turn_to_top,
+    turn_words,
+)
 
 MOST_LINES = 20
 
-_TITLES = {
-    "silent": "has gone silent",
-    "camera": "has a camera fault",
-    "clone": "seems to be running twice",
-    "scan": "scanned a coil at risk",
-    "grades": "has unusual grades",
-}
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
 
 @dataclass(frozen=True)
-class CoilFault:
-    incident_id: int
-    machine: str
-    site: str | None
-    slot: str
-    side: Side
-    product: str | None
-    label: CoilLabel
-    tip_degrees: float | None
-    since: float
-    acknowledged_by: str | None = None
-
-
-@dataclass(frozen=True)
 class Trouble:
-    kind: str
+    kind: TroubleKind
     detail: str
     unit: str | None
     machine: str | None
@@ -47,19 +32,17 @@ class Trouble:
 
 
 def about_coils(
-    faults: Sequence[CoilFault], now: float, public_url: str | None, *, escalation: bool = False
+    faults: Sequence[Incident], now: float, public_url: str | None, *, escalation: bool = False
 ) -> Message:
     """One machine's coils at risk."""
     first, alone = faults[0], len(faults) == 1
-    what = f"{coil_name(first.slot, first.side)} is" if alone else f"{len(faults)} coils are"
+    what = f"{first.coil} is" if alone else f"{len(faults)} coils are"
     place = _place(first.machine, first.site)
     # Some channels drop the title, so the body names the machine too.
     rows = [place, *_at_most([_coil_line(fault, now) for fault in faults])]
     if escalation:
         rows.append("Nobody has acknowledged this.")
-    page = (
-        ("incidents", {"incident": first.incident_id}) if alone else ("machine", {"machine": first.machine})
-    )
+    page = ("incidents", {"incident": first.id}) if alone else ("machine", {"machine": first.machine})
     return _message(f"{'Unacknowledged: ' * escalation}{place}: {what} at risk", rows, public_url, *page)
 
 
@@ -67,7 +50,7 @@ def about_troubles(troubles: Sequence[Trouble], now: float, public_url: str | No
     """Troubles of one kind: of one unit or line, or of all the units that are silent."""
     first = troubles[0]
     rows = _at_most([_trouble_line(trouble, now) for trouble in troubles])
-    happened = _TITLES.get(first.kind, "needs attention")
+    happened = HAPPENED[first.kind]
     if first.kind == "silent" and len(troubles) > 1:
         return _message(f"{len(troubles)} units have gone silent", rows, public_url, "units", {})
     if first.unit:
@@ -75,24 +58,20 @@ def about_troubles(troubles: Sequence[Trouble], now: float, public_url: str | No
     if first.line:
         title = f"{_place(first.line, first.site)} {happened}"
         return _message(title, rows, public_url, "lines", {"line": first.line})
-    return _message("Fleetlens cannot hear its units", rows, public_url, "units", {})
+    return _message(f"Fleetlens {happened}", rows, public_url, "units", {})
 
 
-def _coil_line(fault: CoilFault, now: float) -> str:
+def _coil_line(fault: Incident, now: float) -> str:
     product = f" ({fault.product})" if fault.product else ""
     taken = f" {fault.acknowledged_by} has acknowledged it." if fault.acknowledged_by else ""
-    name, age = coil_name(fault.slot, fault.side), age_words(now - fault.since)
+    name, age = fault.coil, age_words(now - fault.opened_at)
     return f"Slot {name}{product}: {fault.label} for {age}.{_advice(fault)}{taken}"
 
 
-def _advice(fault: CoilFault) -> str:
-    tip, about = fault.tip_degrees, ""
-    if tip is None:
-        seen = label_for_side(fault.label, fault.side)
-        tip, about = (0 if seen == "Unsure" else middle_of(seen)), "about "
-    if not (turn := turn_to_top(tip)):
+def _advice(fault: Incident) -> str:
+    if not (turn := turn_to_top(seen_angle(fault.label, fault.side, fault.tip_degrees) or 0)):
         return ""
-    return f" Turn it {about}{abs(turn)} degrees {'clockwise' if turn > 0 else 'counter-clockwise'}."
+    return f" Turn it {'about ' * (fault.tip_degrees is None)}{turn_words(turn)}."
 
 
 def _trouble_line(trouble: Trouble, now: float) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from sqlalchemy import Connection, select
 
 from fleetlens_backend.alerts import channels
-from fleetlens_backend.alerts.delivery import Couriers
+from fleetlens_backend.alerts.delivery import Senders
 from fleetlens_backend.alerts.queueing import find_due, queue
 from fleetlens_backend.alerts.recipients import set_addresses
 from fleetlens_backend.alerts.settings import AlertSettings
@@ -30,7 +30,7 @@ class Alerter:
     def __init__(self, database: Database, settings: AlertSettings) -> None:
         self._database, self._settings = database, settings
         self._woken = threading.Event()
-        self._couriers = Couriers(database, settings.public_url, self._woken.set)
+        self._senders = Senders(database, settings.public_url, self._woken.set)
         self._silence = SilenceWatch(settings.reconnect_grace, time.time())
         self._last_round = self._silence_at = self._grades_at = 0.0
         self._has_addresses = False  # whether those from --notify are in the database
@@ -61,7 +61,7 @@ class Alerter:
                 if not stop.is_set():
                     self._woken.wait(POLL_SECONDS)
         finally:
-            self._couriers.close()
+            self._senders.close()
 
     def _round(self, now: float) -> None:
         if not self._has_addresses:
@@ -82,7 +82,7 @@ class Alerter:
         if anything_due:
             with self._database.write() as connection:
                 queue(connection, find_due(connection, self._settings, now), now)
-        self._couriers.dispatch(now)
+        self._senders.dispatch(now)
 
         if abs(now - self._grades_at) >= GRADES_EVERY:
             self._grades_at = now

@@ -4,8 +4,8 @@ import getpass
 import sys
 from typing import Literal
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_core.errors import FleetlensError
 
 
 def add(
@@ -13,7 +13,7 @@ def add(
     *,
     role: Literal["operator", "technician"] = "operator",
     technician: str | None = None,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Add an account. Asks for its password, or reads one line from standard input.
 
@@ -26,15 +26,15 @@ def add(
     technician
         The technician whose routes are this account's "Mine". Default: the one with the same name.
     """
-    from fleetlens_backend.accounts import add_account
+    from fleetlens_backend.access.accounts import add_account
 
     account = add_account(store.open(), name, _ask_password(), role, technician)
     print(f"Added the {account.role} account {account.name}.")
 
 
-def list_accounts(*, store: Store = DEFAULT_STORE) -> None:
+def list_accounts(*, store: DataOptions = DEFAULT_DATA) -> None:
     """List the accounts and their roles."""
-    from fleetlens_backend import accounts
+    from fleetlens_backend.access import accounts
 
     found = accounts.list_accounts(store.open())
     if not found:
@@ -43,17 +43,17 @@ def list_accounts(*, store: Store = DEFAULT_STORE) -> None:
         print(f"{account.role:<12}{account.name}")
 
 
-def remove(name: str, *, store: Store = DEFAULT_STORE) -> None:
+def remove(name: str, *, store: DataOptions = DEFAULT_DATA) -> None:
     """Remove an account and sign it out everywhere."""
-    from fleetlens_backend.accounts import remove_account
+    from fleetlens_backend.access.accounts import remove_account
 
     remove_account(store.open(), name)
     print(f"Removed {name}.")
 
 
-def password(name: str, *, store: Store = DEFAULT_STORE) -> None:
+def password(name: str, *, store: DataOptions = DEFAULT_DATA) -> None:
     """Change an account's password and sign it out everywhere."""
-    from fleetlens_backend.accounts import set_password
+    from fleetlens_backend.access.accounts import set_password
 
     set_password(store.open(), name, _ask_password())
     print(f"Changed the password of {name}.")

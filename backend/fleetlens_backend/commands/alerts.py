@@ -1,8 +1,8 @@
 """`fleetlens technician` and `fleetlens notify`: who is told, and whether it works."""
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 
 def add_technician(
@@ -13,7 +13,7 @@ def add_technician(
     quiet_hours: str | None = None,
     timezone: str | None = None,
     supervisor: bool | None = None,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Add a technician, or change one. An option left out stays as it is; an empty one is cleared.
 
@@ -32,8 +32,8 @@ def add_technician(
     supervisor
         Tell them of incidents that nobody acknowledges.
     """
-    from fleetlens_backend.machines import unknown_routes
-    from fleetlens_backend.technicians import save_technician
+    from fleetlens_backend.alerts.technicians import save_technician
+    from fleetlens_backend.fleet.names import unknown_routes
 
     database = store.open()
     saved = save_technician(
@@ -54,9 +54,9 @@ def add_technician(
         print("They have no --route and are no --supervisor, so they will be told nothing.")
 
 
-def list_technicians(*, store: Store = DEFAULT_STORE) -> None:
+def list_technicians(*, store: DataOptions = DEFAULT_DATA) -> None:
     """List the technicians, with their addresses shortened."""
-    from fleetlens_backend import technicians
+    from fleetlens_backend.alerts import technicians
 
     rows = (
         (
@@ -72,16 +72,16 @@ def list_technicians(*, store: Store = DEFAULT_STORE) -> None:
     print_table(header, rows, "There are no technicians. Add one with `fleetlens technician add NAME`.")
 
 
-def remove_technician(name: str, *, store: Store = DEFAULT_STORE) -> None:
+def remove_technician(name: str, *, store: DataOptions = DEFAULT_DATA) -> None:
     """Remove a technician. Alerts that still waited for them go to whoever is next."""
-    from fleetlens_backend import technicians
+    from fleetlens_backend.alerts import technicians
 
     technicians.remove_technician(store.open(), name)
     print(f"Removed {name}.")
 
 
 def send_test(
-    target: str | None = None, /, *, notify: list[str] | None = None, store: Store = DEFAULT_STORE
+    target: str | None = None, /, *, notify: list[str] | None = None, store: DataOptions = DEFAULT_DATA
 ) -> None:
     """Send a test message now, even in quiet hours.
 
@@ -92,7 +92,7 @@ def send_test(
     notify
         The catch-all addresses, as for `serve`. Default: those of its last start.
     """
-    from fleetlens_backend import technicians
+    from fleetlens_backend.alerts import technicians
 
     trials = technicians.send_test(store.open(), target, notify)
     for trial in trials:
@@ -101,7 +101,7 @@ def send_test(
         raise FleetlensError(f"{failed} of {len(trials)} test messages could not be sent")
 
 
-def show_log(*, limit: int = 50, store: Store = DEFAULT_STORE) -> None:
+def show_log(*, limit: int = 50, store: DataOptions = DEFAULT_DATA) -> None:
     """Show who was told what, what still waits, and which addresses are failing.
 
     Parameters
@@ -110,7 +110,7 @@ def show_log(*, limit: int = 50, store: Store = DEFAULT_STORE) -> None:
         How many of the newest to show.
     """
     from fleetlens_backend.alerts import log
-    from fleetlens_backend.times import local_text, zone_named
+    from fleetlens_backend.fleet.times import local_text, zone_named
 
     if not 0 < limit <= 1_000_000:
         raise FleetlensError("--limit must be from 1 to 1000000")

@@ -2,11 +2,13 @@
 
 import time
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table
 
 
-def list_machines(*, site: str | None = None, route: str | None = None, store: Store = DEFAULT_STORE) -> None:
+def list_machines(
+    *, site: str | None = None, route: str | None = None, store: DataOptions = DEFAULT_DATA
+) -> None:
     """List the machines.
 
     Parameters
@@ -16,8 +18,8 @@ def list_machines(*, site: str | None = None, route: str | None = None, store: S
     route
         Only those on this route.
     """
-    from fleetlens_backend import machines
-    from fleetlens_backend.times import age_words
+    from fleetlens_backend.fleet.times import age_words
+    from fleetlens_backend.vending import machines
 
     rows = (
         (
@@ -37,7 +39,7 @@ def set_machine(
     route: str | None = None,
     model: str | None = None,
     new: bool = False,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Change a machine. An option left out stays as it is; an empty one is cleared.
 
@@ -54,13 +56,13 @@ def set_machine(
     new
         Add the machine if there is none of this name.
     """
-    from fleetlens_backend.machines import update_machine
+    from fleetlens_backend.vending.machines import update_machine
 
     update_machine(store.open(), name, site=site, route=route, model=model, create=new)
     print(f"Saved {name}.")
 
 
-def service(name: str, *, minutes: float = 60, end: bool = False, store: Store = DEFAULT_STORE) -> None:
+def service(name: str, *, minutes: float = 60, end: bool = False, store: DataOptions = DEFAULT_DATA) -> None:
     """Hold a machine's alerts while someone works on it. What is still wrong afterwards is then sent.
 
     Parameters
@@ -72,7 +74,7 @@ def service(name: str, *, minutes: float = 60, end: bool = False, store: Store =
     end
         End service mode now.
     """
-    from fleetlens_backend.machines import set_service
+    from fleetlens_backend.vending.machines import set_service
 
     if set_service(store.open(), name, None if end else minutes):
         print(f"{name} is in service mode for {minutes:g} minutes.")
@@ -80,15 +82,15 @@ def service(name: str, *, minutes: float = 60, end: bool = False, store: Store =
         print(f"{name} is out of service mode.")
 
 
-def list_sites(*, store: Store = DEFAULT_STORE) -> None:
+def list_sites(*, store: DataOptions = DEFAULT_DATA) -> None:
     """List the sites and their time zones."""
-    from fleetlens_backend import machines
+    from fleetlens_backend.fleet import sites
 
-    rows = ((name, zone or "the server's") for name, zone in machines.list_sites(store.open()).items())
+    rows = ((name, zone or "the server's") for name, zone in sites.list_sites(store.open()).items())
     print_table(("Site", "Time zone"), rows, "No machine or line has a site yet.")
 
 
-def set_timezone(site: str, zone: str, /, *, store: Store = DEFAULT_STORE) -> None:
+def set_timezone(site: str, zone: str, /, *, store: DataOptions = DEFAULT_DATA) -> None:
     """Set the time zone that a site's days follow.
 
     Parameters
@@ -98,21 +100,21 @@ def set_timezone(site: str, zone: str, /, *, store: Store = DEFAULT_STORE) -> No
     zone
         Such as Asia/Manila. Empty for the server's.
     """
-    from fleetlens_backend.machines import set_site_timezone
+    from fleetlens_backend.fleet.sites import set_site_timezone
 
     if not set_site_timezone(store.open(), site, zone):
         print(f"No machine or line is at {site} yet.")
     print(f"{site} keeps the time of {zone or 'the server'}.")
 
 
-def list_lines(*, store: Store = DEFAULT_STORE) -> None:
+def list_lines(*, store: DataOptions = DEFAULT_DATA) -> None:
     """List the lines and their sites."""
-    from fleetlens_backend import machines
+    from fleetlens_backend.packing import lines
 
-    print_table(("Line", "Site"), machines.list_lines(store.open()).items(), "There are no lines yet.")
+    print_table(("Line", "Site"), lines.list_lines(store.open()).items(), "There are no lines yet.")
 
 
-def set_line(name: str, *, site: str, store: Store = DEFAULT_STORE) -> None:
+def set_line(name: str, *, site: str, store: DataOptions = DEFAULT_DATA) -> None:
     """Say where a line is, adding the line if it is new.
 
     Parameters
@@ -122,7 +124,7 @@ def set_line(name: str, *, site: str, store: Store = DEFAULT_STORE) -> None:
     site
         Its site, whose time zone its days follow. Empty for none.
     """
-    from fleetlens_backend.machines import set_line_site
+    from fleetlens_backend.packing.lines import set_line_site
 
     set_line_site(store.open(), name, site)
     print(f"Saved {name}.")

@@ -4,13 +4,13 @@ import getpass
 import time
 from typing import TYPE_CHECKING, Literal
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import turn_advice
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import turn_advice
 
 if TYPE_CHECKING:
-    from fleetlens_backend.incidents import Incident
+    from fleetlens_backend.vending.incident_queries import Incident
 
 
 def list_incidents(
@@ -19,7 +19,7 @@ def list_incidents(
     machine: str | None = None,
     site: str | None = None,
     limit: int = 200,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """List incidents, the newest first.
 
@@ -34,17 +34,15 @@ def list_incidents(
     limit
         The most to list.
     """
-    from fleetlens_backend import incidents
-    from fleetlens_backend.times import age_words
+    from fleetlens_backend.fleet.times import age_words
+    from fleetlens_backend.vending.incident_queries import STATES, newest_incidents
 
     if not 0 < limit < 2**31:
         raise FleetlensError("--limit must be 1 or more; `fleetlens export incidents` gives them all")
     states = tuple(
-        each
-        for each in incidents.STATES
-        if state in (each, "all") or (state == "unresolved" and each != "resolved")
+        each for each in STATES if state in (each, "all") or (state == "unresolved" and each != "resolved")
     )
-    found = incidents.list_incidents(store.open(), states, machine=machine, site=site, limit=limit + 1)
+    found = newest_incidents(store.open(), states, machine=machine, site=site, limit=limit + 1)
     print_table(
         ("id", "state", "site", "machine", "coil", "product", "label", "age", "next"),
         (
@@ -67,7 +65,7 @@ def list_incidents(
         print(f"These are the newest {limit}. Raise --limit for more.")
 
 
-def show(incident: int, *, store: Store = DEFAULT_STORE) -> None:
+def show(incident: int, *, store: DataOptions = DEFAULT_DATA) -> None:
     """Show an incident and its history.
 
     Parameters
@@ -75,11 +73,12 @@ def show(incident: int, *, store: Store = DEFAULT_STORE) -> None:
     incident
         Its id, from `fleetlens incident list`.
     """
-    from fleetlens_backend import incidents
-    from fleetlens_backend.times import local_text, zone_of
+    from fleetlens_backend.fleet.times import local_text, zone_of
+    from fleetlens_backend.vending import incidents
+    from fleetlens_backend.vending.incident_queries import get_incident
 
     database = store.open()
-    found = incidents.get_incident(database, incident)
+    found = get_incident(database, incident)
     with database.read() as connection:
         zone = zone_of(connection, found.site)
     place = ", ".join(filter(None, (found.site, found.machine, f"slot {found.coil}", found.product)))
@@ -93,7 +92,7 @@ def show(incident: int, *, store: Store = DEFAULT_STORE) -> None:
     )
 
 
-def acknowledge(incidents: list[int], /, *, by: str | None = None, store: Store = DEFAULT_STORE) -> None:
+def acknowledge(incidents: list[int], /, *, by: str | None = None, store: DataOptions = DEFAULT_DATA) -> None:
     """Take incidents in hand, so that they do not escalate.
 
     Parameters
@@ -103,7 +102,8 @@ def acknowledge(incidents: list[int], /, *, by: str | None = None, store: Store 
     by
         Who is taking them. Default: your login name.
     """
-    from fleetlens_backend.incidents import acknowledge, get_incident
+    from fleetlens_backend.vending.incident_queries import get_incident
+    from fleetlens_backend.vending.incidents import acknowledge
 
     database = store.open()
     for incident in incidents:
@@ -112,7 +112,7 @@ def acknowledge(incidents: list[int], /, *, by: str | None = None, store: Store 
 
 
 def close(
-    incidents: list[int], /, *, reason: str, by: str | None = None, store: Store = DEFAULT_STORE
+    incidents: list[int], /, *, reason: str, by: str | None = None, store: DataOptions = DEFAULT_DATA
 ) -> None:
     """Close incidents without a rescan. A closed coil opens no other until a good reading has been seen.
 
@@ -125,7 +125,7 @@ def close(
     by
         Who is closing them. Default: your login name.
     """
-    from fleetlens_backend.incidents import close
+    from fleetlens_backend.vending.incidents import close
 
     database = store.open()
     for incident in incidents:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table, progress_bar
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import Task
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import Task
 
 
 def list_queue(
-    task: Task = "spiral", /, *, limit: int = 24, out: Path | None = None, store: Store = DEFAULT_STORE
+    task: Task = "spiral", /, *, limit: int = 24, out: Path | None = None, store: DataOptions = DEFAULT_DATA
 ) -> None:
     """List the pictures that await a verdict.
 
@@ -22,8 +22,8 @@ def list_queue(
     out
         Also save them in this folder, each as ID.jpg.
     """
-    from fleetlens_backend import review
-    from fleetlens_backend.pictures import picture_bytes
+    from fleetlens_backend.learning import review
+    from fleetlens_backend.learning.pictures import picture_bytes
 
     if not 1 <= limit <= 10_000:
         raise FleetlensError("--limit must be from 1 to 10000")
@@ -44,7 +44,7 @@ def list_queue(
 
 
 def label(
-    verdict: str, pictures: list[int], /, *, by: str | None = None, store: Store = DEFAULT_STORE
+    verdict: str, pictures: list[int], /, *, by: str | None = None, store: DataOptions = DEFAULT_DATA
 ) -> None:
     """Say what some pictures show.
 
@@ -57,14 +57,14 @@ def label(
     by
         Who says so.
     """
-    from fleetlens_backend.review import give_verdict
+    from fleetlens_backend.learning.review import give_verdict
 
     database = store.open()
     for picture in pictures:
         print(f"Picture {picture} is {give_verdict(database, picture, verdict, by)}.")
 
 
-def export_pictures(folder: Path, /, *, task: Task | None = None, store: Store = DEFAULT_STORE) -> None:
+def export_pictures(folder: Path, /, *, task: Task | None = None, store: DataOptions = DEFAULT_DATA) -> None:
     """Write the reviewed pictures as class folders, ready for `model train`.
 
     Parameters
@@ -76,7 +76,7 @@ def export_pictures(folder: Path, /, *, task: Task | None = None, store: Store =
     """
     import shlex
 
-    from fleetlens_backend import review
+    from fleetlens_backend.learning import review
 
     database = store.open()
     found = (review.reviewed(database, name) for name in review.CHOICES if task in (None, name))
@@ -92,10 +92,10 @@ def export_pictures(folder: Path, /, *, task: Task | None = None, store: Store =
     print(f"Next: fleetlens model train {shlex.quote(str(folder))}")
 
 
-def status(*, store: Store = DEFAULT_STORE) -> None:
+def status(*, store: DataOptions = DEFAULT_DATA) -> None:
     """Show each model: the units that should run it and do, its answers, and its accuracy in the field."""
-    from fleetlens_backend.review import field_accuracy
-    from fleetlens_backend.rollout import versions
+    from fleetlens_backend.learning.review import field_accuracy
+    from fleetlens_backend.learning.rollout import versions
 
     database = store.open()
     found = versions(database)
@@ -127,7 +127,7 @@ def status(*, store: Store = DEFAULT_STORE) -> None:
             print(f"{version.refused} unit(s) refused {version.name}: {'; '.join(version.refusals)}")
 
 
-def rollback(task: Task, /, *, store: Store = DEFAULT_STORE) -> None:
+def rollback(task: Task, /, *, store: DataOptions = DEFAULT_DATA) -> None:
     """Withdraw the model published last, so that units go back to the one before.
 
     Parameters
@@ -135,6 +135,6 @@ def rollback(task: Task, /, *, store: Store = DEFAULT_STORE) -> None:
     task
         spiral for coils, mango for fruit.
     """
-    from fleetlens_backend.rollout import roll_back
+    from fleetlens_backend.learning.rollout import roll_back
 
     print(roll_back(store.open(), task))

@@ -3,13 +3,13 @@
 from datetime import tzinfo
 from typing import TYPE_CHECKING
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import GRADE_WORDS, UNSURE
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import GRADE_WORDS, UNSURE
 
 if TYPE_CHECKING:
-    from fleetlens_backend.lots import PackOut
+    from fleetlens_backend.packing.lots import PackOut
 
 
 def open_lot(
@@ -21,7 +21,7 @@ def open_lot(
     cultivar: str | None = None,
     at: str | None = None,
     until: str | None = None,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Open a lot on a line. The lot that was open there closes at the same instant.
 
@@ -42,11 +42,12 @@ def open_lot(
     until
         When it closed, for a lot that is already over.
     """
-    from fleetlens_backend import lots, machines
-    from fleetlens_backend.times import local_text, parse_time
+    from fleetlens_backend.fleet.times import local_text, parse_time
+    from fleetlens_backend.packing import lots
+    from fleetlens_backend.packing.lines import list_lines
 
     database = store.open()
-    zone, known_lines = lots.line_zone(database, line), machines.list_lines(database)
+    zone, known_lines = lots.line_zone(database, line), list_lines(database)
     start = parse_time(at, zone) if at else None
     end = parse_time(until, zone, end_of_day=True) if until else None
     lot = lots.open_lot(database, line, name, grower, block, cultivar, start, end)
@@ -59,7 +60,7 @@ def open_lot(
 
 
 def close_lot(
-    line: str, name: str | None = None, *, at: str | None = None, store: Store = DEFAULT_STORE
+    line: str, name: str | None = None, *, at: str | None = None, store: DataOptions = DEFAULT_DATA
 ) -> None:
     """Close a line's lot, and show its pack-out.
 
@@ -72,8 +73,8 @@ def close_lot(
     at
         When it closed: "2027-01-31 14:30" in the site's time, or an age such as 20m. Default: now.
     """
-    from fleetlens_backend import lots
-    from fleetlens_backend.times import parse_time
+    from fleetlens_backend.fleet.times import parse_time
+    from fleetlens_backend.packing import lots
 
     database = store.open()
     zone = lots.line_zone(database, line)
@@ -82,7 +83,7 @@ def close_lot(
     _print(lots.pack_out(database, lot.id), zone)
 
 
-def list_lots(line: str | None = None, *, store: Store = DEFAULT_STORE) -> None:
+def list_lots(line: str | None = None, *, store: DataOptions = DEFAULT_DATA) -> None:
     """List the lots, the newest first, with each line's unassigned fruit.
 
     Parameters
@@ -90,8 +91,8 @@ def list_lots(line: str | None = None, *, store: Store = DEFAULT_STORE) -> None:
     line
         Only this line's.
     """
-    from fleetlens_backend import lots
-    from fleetlens_backend.times import local_text
+    from fleetlens_backend.fleet.times import local_text
+    from fleetlens_backend.packing import lots
 
     database = store.open()
     reports = lots.pack_outs(database, line)
@@ -105,7 +106,7 @@ def list_lots(line: str | None = None, *, store: Store = DEFAULT_STORE) -> None:
     print_table(header, rows, "There are no lots. Open one with `fleetlens lot open LINE NAME`.")
 
 
-def report(name: str, *, line: str | None = None, store: Store = DEFAULT_STORE) -> None:
+def report(name: str, *, line: str | None = None, store: DataOptions = DEFAULT_DATA) -> None:
     """Show a lot's pack-out: counts and shares by grade, with unsure fruit and gaps.
 
     Parameters
@@ -115,7 +116,7 @@ def report(name: str, *, line: str | None = None, store: Store = DEFAULT_STORE) 
     line
         Only on this line. Default: on each line that has the lot.
     """
-    from fleetlens_backend import lots
+    from fleetlens_backend.packing import lots
 
     database = store.open()
     found = [
@@ -138,7 +139,7 @@ def _standing(pack_out: "PackOut") -> str:
 
 
 def _print(pack_out: "PackOut", zone: tzinfo) -> None:
-    from fleetlens_backend.times import age_words, local_text
+    from fleetlens_backend.fleet.times import age_words, local_text
 
     lot = pack_out.lot
     facts = {"grower": lot.grower, "block": lot.block, "cultivar": lot.cultivar}

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @Parameter(name="*")
 @dataclass(frozen=True)
-class Store:
+class DataOptions:
     """Where the server keeps things.
 
     Parameters
@@ -37,4 +37,4 @@ class Store:
         return Database(self.database) if self.database else Database.in_folder(self.folder)
 
 
-DEFAULT_STORE = Store()
+DEFAULT_DATA = DataOptions()

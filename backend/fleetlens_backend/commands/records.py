@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from cyclopts import Parameter
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import progress_bar
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ DEFAULT_READING, ALL_TIME = Reading(), Span()
 GC_THRESHOLD = 200_000  # rows hold no cycles, and looking for some would take a third of the time
 
 
-def import_machines(file: Path, *, how: Reading = DEFAULT_READING, store: Store = DEFAULT_STORE) -> None:
+def import_machines(file: Path, *, how: Reading = DEFAULT_READING, store: DataOptions = DEFAULT_DATA) -> None:
     """Add and update machines and their coils: all of the file, or none of it.
 
     Parameters
@@ -68,7 +68,9 @@ def import_machines(file: Path, *, how: Reading = DEFAULT_READING, store: Store 
     _import(importing.import_machines, file, how, store)
 
 
-def import_technicians(file: Path, *, how: Reading = DEFAULT_READING, store: Store = DEFAULT_STORE) -> None:
+def import_technicians(
+    file: Path, *, how: Reading = DEFAULT_READING, store: DataOptions = DEFAULT_DATA
+) -> None:
     """Add and update technicians: all of the file, or none of it.
 
     Parameters
@@ -82,7 +84,11 @@ def import_technicians(file: Path, *, how: Reading = DEFAULT_READING, store: Sto
 
 
 def export_readings(
-    *, span: Span = ALL_TIME, site: str | None = None, line: str | None = None, store: Store = DEFAULT_STORE
+    *,
+    span: Span = ALL_TIME,
+    site: str | None = None,
+    line: str | None = None,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Write the readings as CSV, in order of arrival.
 
@@ -100,7 +106,9 @@ def export_readings(
         _write(readings_csv(database, selection, progress))
 
 
-def export_incidents(*, span: Span = ALL_TIME, site: str | None = None, store: Store = DEFAULT_STORE) -> None:
+def export_incidents(
+    *, span: Span = ALL_TIME, site: str | None = None, store: DataOptions = DEFAULT_DATA
+) -> None:
     """Write the incidents as CSV, oldest first.
 
     Parameters
@@ -113,7 +121,7 @@ def export_incidents(*, span: Span = ALL_TIME, site: str | None = None, store: S
     _write(exporting.incidents(*_select(store, span, site)))
 
 
-def export_machines(*, site: str | None = None, store: Store = DEFAULT_STORE) -> None:
+def export_machines(*, site: str | None = None, store: DataOptions = DEFAULT_DATA) -> None:
     """Write the machines and their coils as CSV, which `import machines` reads back.
 
     Parameters
@@ -127,7 +135,11 @@ def export_machines(*, site: str | None = None, store: Store = DEFAULT_STORE) ->
 
 
 def export_lots(
-    *, span: Span = ALL_TIME, site: str | None = None, line: str | None = None, store: Store = DEFAULT_STORE
+    *,
+    span: Span = ALL_TIME,
+    site: str | None = None,
+    line: str | None = None,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Write each lot's counts by grade as CSV.
 
@@ -143,7 +155,7 @@ def export_lots(
     _write(exporting.lots(*_select(store, span, site, line)))
 
 
-def _import(run: Callable[..., object], file: Path, how: Reading, store: Store) -> None:
+def _import(run: Callable[..., object], file: Path, how: Reading, store: DataOptions) -> None:
     from fleetlens_backend.records.sheets import MAX_BYTES
 
     with file.open("rb") as opened:
@@ -155,7 +167,7 @@ def _import(run: Callable[..., object], file: Path, how: Reading, store: Store) 
 
 
 def _select(
-    store: Store, span: Span, site: str | None, line: str | None = None
+    store: DataOptions, span: Span, site: str | None, line: str | None = None
 ) -> "tuple[Database, Selection]":
     from fleetlens_backend.records.selection import Selection
 

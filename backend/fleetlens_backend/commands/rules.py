@@ -3,17 +3,22 @@
 import re
 from typing import TYPE_CHECKING
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import DEFAULT_RISKY
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import DEFAULT_RISKY
 
 if TYPE_CHECKING:
-    from fleetlens_backend.rules import Rejudged
+    from fleetlens_backend.vending.rules import Rejudged
 
 
 def set_rule(
-    risky: list[str], /, *, model: str | None = None, slot: str | None = None, store: Store = DEFAULT_STORE
+    risky: list[str],
+    /,
+    *,
+    model: str | None = None,
+    slot: str | None = None,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Say which placements are risky, and judge the coils again.
 
@@ -26,7 +31,7 @@ def set_rule(
     slot
         The slot that it is for. Default: every slot.
     """
-    from fleetlens_backend import rules
+    from fleetlens_backend.vending import rules
 
     words = re.findall(r"[^\s,;]+", " ".join(risky).capitalize())
     if not words:
@@ -38,7 +43,9 @@ def set_rule(
         print(f"No machine has the model {model} yet: see `fleetlens machine list`.")
 
 
-def remove_rule(*, model: str | None = None, slot: str | None = None, store: Store = DEFAULT_STORE) -> None:
+def remove_rule(
+    *, model: str | None = None, slot: str | None = None, store: DataOptions = DEFAULT_DATA
+) -> None:
     """Remove a rule, and judge the coils again.
 
     Parameters
@@ -48,15 +55,15 @@ def remove_rule(*, model: str | None = None, slot: str | None = None, store: Sto
     slot
         The rule's slot, if it has one.
     """
-    from fleetlens_backend import rules
+    from fleetlens_backend.vending import rules
 
     outcome = rules.remove_rule(store.open(), model, slot)
     print(f"Removed the rule for {rules.scope_words(model, slot)}. {_words(outcome)}")
 
 
-def list_rules(*, store: Store = DEFAULT_STORE) -> None:
+def list_rules(*, store: DataOptions = DEFAULT_DATA) -> None:
     """List the rules. The closest decides: model and slot, then model, then slot, then the fleet's."""
-    from fleetlens_backend import rules
+    from fleetlens_backend.vending import rules
 
     found = rules.list_rules(store.open())
     if not found or found[0].model or found[0].slot:

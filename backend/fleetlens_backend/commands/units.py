@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fleetlens_backend.commands.options import DEFAULT_STORE, Store
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table
 
 
@@ -15,7 +15,7 @@ def set_settings(
     picture_megabytes_a_day: float | None = None,
     route: str | None = None,
     reset: Annotated[bool, Parameter(negative=())] = False,
-    store: Store = DEFAULT_STORE,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Change units' settings, then show those in force. An offline unit gets them when it returns.
 
@@ -34,7 +34,7 @@ def set_settings(
     reset
         Forget what was set here before.
     """
-    from fleetlens_backend.rollout import set_unit_settings, unit_tunings
+    from fleetlens_backend.learning.rollout import set_unit_settings, unit_tunings
 
     database = store.open()
     if reset or any(

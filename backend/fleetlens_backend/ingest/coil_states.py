@@ -8,17 +8,20 @@ from sqlalchemy import Connection
 
 from fleetlens_backend.ingest.runs import Run
 from fleetlens_backend.store.bulk import NULL, Rows
-from fleetlens_backend.store.tables.coils import IS_UNRESOLVED, coils, incidents
-from fleetlens_broker.readings import SpiralReading
+from fleetlens_backend.store.tables.coils import coils
+from fleetlens_backend.vending.incidents import (
+    FIXED,
+    STILL_OPEN,
+    Beginning,
+    Ending,
+    open_incidents,
+    resolve_incidents,
+)
+from fleetlens_core.messages.readings import SpiralReading
 
-FIXED = "fixed"
 STATE_COLUMNS = "id label tip_degrees confidence seen_at run_id seq risky risky_run_id"
 
-_ENDING = "state resolved_at resolved_by resolution resolved_run_id resolved_seq"
 _STATES = Rows(coils, STATE_COLUMNS)
-_ENDED = Rows(incidents, f"coil_id {_ENDING}")
-_BEGUN = Rows(incidents, f"raised_at coil_id label tip_degrees opened_at opened_run_id opened_seq {_ENDING}")
-_STILL_OPEN = ("open", NULL, NULL, NULL, NULL, NULL)
 
 
 class Coil(Struct, gc=False, eq=False):
@@ -44,9 +47,9 @@ class CoilChanges:
     def __init__(self) -> None:
         self._changed: set[Coil] = set()
         self._states: list[tuple[Any, ...]] = []
-        self._begun: list[tuple[Any, ...]] = []
+        self._begun: list[tuple[Beginning, Ending]] = []
         self._begun_at: dict[Coil, int] = {}  # where in `_begun` a coil's open incident is
-        self._ended: list[tuple[Any, ...]] = []
+        self._ended: list[tuple[int, Ending]] = []
 
     @property
     def raised(self) -> bool:
@@ -70,13 +73,13 @@ class CoilChanges:
         if risky:
             self._begun_at[coil] = len(self._begun)
             beginning = (coil.id, coil.label, coil.tip_degrees, at, run.id, coil.seq)
-            self._begun.append(beginning + _STILL_OPEN)
+            self._begun.append((beginning, STILL_OPEN))
             return
         ending = ("resolved", at, run.unit, FIXED, run.id, coil.seq)
         if (index := self._begun_at.pop(coil, None)) is None:
-            self._ended.append((coil.id, *ending))
+            self._ended.append((coil.id, ending))
         else:
-            self._begun[index] = self._begun[index][: -len(ending)] + ending
+            self._begun[index] = (self._begun[index][0], ending)
 
     def seal(self) -> None:
         """Copy the states, so that the coils can move on while this transaction is written."""
@@ -88,8 +91,8 @@ class CoilChanges:
 
     def save(self, connection: Connection, now: float) -> None:
         _STATES.update(connection, self._states)
-        _ENDED.update(connection, self._ended, where=IS_UNRESOLVED)
-        _BEGUN.insert(connection, [(now, *incident) for incident in self._begun])
+        resolve_incidents(connection, self._ended)
+        open_incidents(connection, self._begun, now)
 
 
 def _counts_without_time(coil: Coil, reading: SpiralReading, risky: bool, run: Run) -> bool:

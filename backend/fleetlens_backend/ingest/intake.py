@@ -10,29 +10,30 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection
 
-from fleetlens_backend.ingest.journal import Journal
-from fleetlens_backend.ingest.limits import DEFAULT_LIMITS, Allowances, Limits
-from fleetlens_backend.ingest.parcels import Parcel, parcels_of
-from fleetlens_backend.ingest.places import PlaceBook
-from fleetlens_backend.ingest.rejections import note_rejections
-from fleetlens_backend.ingest.runs import RunBook, RunChanges
-from fleetlens_backend.rules import Rules
+from fleetlens_backend.ingest.batches import RunBatch, batches_of
+from fleetlens_backend.ingest.limits import DEFAULT_LIMITS, Limits
+from fleetlens_backend.ingest.places import PlaceCache
+from fleetlens_backend.ingest.runs import RunCache, RunChanges
+from fleetlens_backend.ingest.writes import Writes
 from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.lease import LeaseLost
-from fleetlens_broker.readings import Receipt, Rejection
-from fleetlens_broker.topics import is_unit_name
+from fleetlens_backend.units.allowances import Allowances
+from fleetlens_backend.units.rejections import note_rejections
+from fleetlens_backend.vending.rules import Rules
+from fleetlens_core.messages.readings import Receipt, Rejection
+from fleetlens_core.messages.topics import is_unit_name
 
 log = logging.getLogger(__name__)
 
 WARN_EVERY = 60.0  # seconds between notes that a unit is over a limit
 
-Mail = Mapping[str, Sequence[bytes]]  # the payloads of `readings` messages, by unit
+Payloads = Mapping[str, Sequence[bytes]]  # the payloads of `readings` messages, by unit
 
 _BAD_NAME = "a unit's name in the topic is 1 to 64 letters, digits, '-' and '_'"
 _encode = msgspec.json.Encoder().encode
 
 
-class Taken(NamedTuple):
+class Outcome(NamedTuple):
     receipts: list[tuple[str, bytes]]  # unit and payload
     raised: bool  # there is news for technicians
     counts: Counter[str]  # readings stored, repeated and rejected; messages undecodable; units limited
@@ -40,13 +41,13 @@ class Taken(NamedTuple):
 
 @dataclass
 class Draft:
-    """A group of messages on its way to a commit. The caches already hold what is in its journal."""
+    """A group of messages on its way to a commit. The caches already hold what is in its writes."""
 
-    mail: Mail
+    payloads_by_unit: Payloads
     revision: int
-    journal: Journal = field(default_factory=Journal)
-    parcels: list[Parcel] = field(default_factory=list)
-    strangers: list[Parcel] = field(default_factory=list)  # those that need something looked up
+    writes: Writes = field(default_factory=Writes)
+    batches: list[RunBatch] = field(default_factory=list)
+    uncached: list[RunBatch] = field(default_factory=list)  # those that need something looked up
     counts: Counter[str] = field(default_factory=Counter)
     run_changes: RunChanges | None = None
     flaws: dict[int, list[Rejection]] = field(default_factory=dict)
@@ -77,31 +78,31 @@ class Intake:
         self._warned_since = 0.0
         self.forget()
 
-    def take(self, mail: Mail) -> Taken:
+    def take(self, payloads_by_unit: Payloads) -> Outcome:
         """Store each unit's `readings` messages. After a failure, which confirms nothing, it can go on."""
-        return self.finish(self.draft(mail, from_memory=False))
+        return self.finish(self.draft(payloads_by_unit, from_memory=False))
 
-    def draft(self, mail: Mail, *, from_memory: bool = True) -> Draft:
-        """Go as far as memory allows. A draft with no strangers is ready to `write`; others need `finish`."""
+    def draft(self, payloads_by_unit: Payloads, *, from_memory: bool = True) -> Draft:
+        """Go as far as memory allows. A draft with no uncached is ready to `write`; others need `finish`."""
         self._allowances.undo()
-        draft, places = Draft(mail, self._revision), self._places if from_memory else None
+        draft, places = Draft(payloads_by_unit, self._revision), self._places if from_memory else None
         # One unit at a time, so that its readings are done with while the processor's cache holds them.
-        for unit, payloads in mail.items():
+        for unit, payloads in payloads_by_unit.items():
             if unit not in self._runs.unit_ids and not is_unit_name(unit):
-                draft.parcels.append(Parcel(unit, None, [], error=_BAD_NAME))
+                draft.batches.append(RunBatch(unit, None, [], error=_BAD_NAME))
                 continue
-            parcels = parcels_of(unit, payloads, self._allowances, self._limits)
-            draft.parcels += parcels
-            if places and self._runs.knows(parcels) and places.knows(parcels):
-                self._work_in(draft, parcels, places.rules, None)
+            batches = batches_of(unit, payloads, self._allowances, self._limits)
+            draft.batches += batches
+            if places and self._runs.knows(batches) and places.knows(batches):
+                self._work_in(draft, batches, places.rules, None)
             else:
-                draft.strangers += parcels
-        if from_memory and not draft.strangers:
+                draft.uncached += batches
+        if from_memory and not draft.uncached:
             self._seal(draft)
             self._allowances.keep()
         return draft
 
-    def write(self, draft: Draft) -> Taken:
+    def write(self, draft: Draft) -> Outcome:
         """Any thread may call it. If it raises, call `forget`, and drop every draft made since."""
         with self._database.write() as connection:
             if self._current_revision(connection) != draft.revision:
@@ -109,20 +110,20 @@ class Intake:
             self._save(connection, draft)
         return self._answer(draft)
 
-    def finish(self, draft: Draft) -> Taken:
-        """Look up the strangers, and commit. No `write` may be under way."""
+    def finish(self, draft: Draft) -> Outcome:
+        """Look up the uncached, and commit. No `write` may be under way."""
         try:
             unwarned = self._allowances.exceeded.keys() - self._recently_warned()
-            if draft.strangers or draft.journal.rows or unwarned:
+            if draft.uncached or draft.writes.rows or unwarned:
                 with self._database.write() as connection:
-                    self._work_in(draft, draft.strangers, self._look_up(connection, draft), connection)
+                    self._work_in(draft, draft.uncached, self._look_up(connection, draft), connection)
                     self._seal(draft)
                     self._save(connection, draft)
             else:
                 self._seal(draft)
         except OutOfDate:
             self.forget()
-            return self.take(draft.mail)
+            return self.take(draft.payloads_by_unit)
         except BaseException:
             self.forget()  # the caches ran ahead, and a failed commit may yet have landed
             raise
@@ -133,8 +134,8 @@ class Intake:
         return self._answer(draft)
 
     def forget(self) -> None:
-        self._runs = RunBook(self._allowances, self._limits)
-        self._places: PlaceBook | None = None
+        self._runs = RunCache(self._allowances, self._limits)
+        self._places: PlaceCache | None = None
         self._revision = -1
 
     def _current_revision(self, connection: Connection) -> int:
@@ -146,61 +147,61 @@ class Intake:
     def _look_up(self, connection: Connection, draft: Draft) -> Rules:
         revision = self._current_revision(connection)
         if self._places is None or revision != self._revision:
-            if draft.journal.rows:
+            if draft.writes.rows:
                 raise OutOfDate
-            self._places, self._revision = PlaceBook(connection, self._allowances, self._limits), revision
-        if self._places.locate(connection, draft.strangers):
+            self._places, self._revision = PlaceCache(connection, self._allowances, self._limits), revision
+        if self._places.locate(connection, draft.uncached):
             announce_change(connection)
             self._revision += 1
-        self._runs.load(connection, draft.strangers)
+        self._runs.load(connection, draft.uncached)
         return self._places.rules
 
     def _work_in(
-        self, draft: Draft, parcels: list[Parcel], rules: Rules, connection: Connection | None
+        self, draft: Draft, batches: list[RunBatch], rules: Rules, connection: Connection | None
     ) -> None:
-        for parcel in parcels:
-            if not (size := len(parcel.readings)):
+        for batch in batches:
+            if not (size := len(batch.readings)):
                 continue
-            if run := self._runs.runs.get((parcel.unit, parcel.run)):
-                self._runs.claim(connection, run, parcel)
-                draft.journal.record(parcel, run, rules, self._clock())
-                if parcel.stored and size > len(parcel.readings):
-                    draft.counts["repeated"] += size - len(parcel.readings)
+            if run := self._runs.runs.get((batch.unit, batch.run)):
+                self._runs.claim(connection, run, batch)
+                draft.writes.record(batch, run, rules, self._clock())
+                if batch.stored and size > len(batch.readings):
+                    draft.counts["repeated"] += size - len(batch.readings)
             else:
-                parcel.held_back = True
-            parcel.readings = parcel.places = []
+                batch.held_back = True
+            batch.readings = batch.places = []
 
     def _seal(self, draft: Draft) -> None:
-        draft.journal.seal()
+        draft.writes.seal()
         draft.run_changes = self._runs.seal(self._clock())
-        draft.counts["stored"] = len(draft.journal.rows)
+        draft.counts["stored"] = len(draft.writes.rows)
         self._list_flaws(draft)
 
     def _save(self, connection: Connection, draft: Draft) -> None:
         assert draft.run_changes
-        draft.journal.save(connection, self._clock())
+        draft.writes.save(connection, self._clock())
         draft.run_changes.save(connection)
         note_rejections(connection, draft.flaws, self._clock())
 
-    def _answer(self, draft: Draft) -> Taken:
+    def _answer(self, draft: Draft) -> Outcome:
         now = self._clock()
         receipts = [
             (
                 p.unit,
                 _encode(Receipt(run=p.run, now=now, stored=p.stored, rejected=p.rejected, error=p.error)),
             )
-            for p in draft.parcels
+            for p in draft.batches
             if p.stored or p.rejected or not p.held_back
         ]
-        return Taken(receipts, draft.journal.raised, draft.counts)
+        return Outcome(receipts, draft.writes.raised, draft.counts)
 
     def _list_flaws(self, draft: Draft) -> None:
         flaws: dict[str, list[Rejection]] = {}
-        for parcel in draft.parcels:
-            if parcel.rejected or parcel.error:
-                noted = parcel.rejected or [Rejection(None, str(parcel.error))]
-                draft.counts["undecodable" if parcel.error else "rejected"] += len(noted)
-                flaws.setdefault(parcel.unit, []).extend(noted)
+        for batch in draft.batches:
+            if batch.rejected or batch.error:
+                noted = batch.rejected or [Rejection(None, str(batch.error))]
+                draft.counts["undecodable" if batch.error else "rejected"] += len(noted)
+                flaws.setdefault(batch.unit, []).extend(noted)
         draft.counts["limited"] = len(self._allowances.exceeded)
         for unit, limit in self._allowances.exceeded.items():
             if unit not in self._recently_warned():

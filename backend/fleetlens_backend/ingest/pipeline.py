@@ -5,15 +5,15 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-from fleetlens_backend.ingest.intake import Intake, Mail, Taken
+from fleetlens_backend.ingest.intake import Intake, Outcome, Payloads
 
 LARGE_BYTES = 128 * 1024  # a smaller group is answered sooner without a second thread
 
 
 class _Flight(NamedTuple):
-    mail: Mail
+    payloads_by_unit: Payloads
     started: float
-    written: Future[Taken]
+    written: Future[Outcome]
 
 
 class Pipeline:
@@ -22,7 +22,7 @@ class Pipeline:
     """
 
     def __init__(
-        self, intake: Intake, answer: Callable[[Taken, float], None], on_landed: Callable[[], None]
+        self, intake: Intake, answer: Callable[[Outcome, float], None], on_landed: Callable[[], None]
     ) -> None:
         """`answer` also gets the seconds taken. `on_landed` says, from another thread, to call `drain`."""
         self._intake, self._answer, self._on_landed = intake, answer, on_landed
@@ -33,14 +33,14 @@ class Pipeline:
     def has_landed(self) -> bool:
         return self._flight is not None and self._flight.written.done()
 
-    def put(self, mail: Mail) -> None:
+    def put(self, payloads_by_unit: Payloads) -> None:
         started = time.monotonic()
-        if sum(sum(map(len, payloads)) for payloads in mail.values()) < LARGE_BYTES:
+        if sum(sum(map(len, payloads)) for payloads in payloads_by_unit.values()) < LARGE_BYTES:
             self.drain()
-            self._take(mail, started)
+            self._take(payloads_by_unit, started)
             return
         try:
-            draft = self._intake.draft(mail)
+            draft = self._intake.draft(payloads_by_unit)
         except Exception:
             try:
                 self.drain()
@@ -48,11 +48,11 @@ class Pipeline:
                 self._intake.forget()
             raise
         if not self.drain():
-            self._take(mail, started)
-        elif draft.strangers:
+            self._take(payloads_by_unit, started)
+        elif draft.uncached:
             self._answer(self._intake.finish(draft), time.monotonic() - started)
         else:
-            self._flight = _Flight(mail, started, self._writer.submit(self._intake.write, draft))
+            self._flight = _Flight(payloads_by_unit, started, self._writer.submit(self._intake.write, draft))
             self._flight.written.add_done_callback(lambda _: self._on_landed())
 
     def drain(self) -> bool:
@@ -64,11 +64,11 @@ class Pipeline:
             self._answer(flight.written.result(), time.monotonic() - flight.started)
             return True
         self._intake.forget()
-        self._take(flight.mail, flight.started)
+        self._take(flight.payloads_by_unit, flight.started)
         return False
 
     def close(self) -> None:
         self._writer.shutdown()
 
-    def _take(self, mail: Mail, started: float) -> None:
-        self._answer(self._intake.take(mail), time.monotonic() - started)
+    def _take(self, payloads_by_unit: Payloads, started: float) -> None:
+        self._answer(self._intake.take(payloads_by_unit), time.monotonic() - started)

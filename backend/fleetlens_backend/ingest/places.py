@@ -7,16 +7,17 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from fleetlens_backend.ingest.batches import RunBatch
 from fleetlens_backend.ingest.coil_states import STATE_COLUMNS, Coil
-from fleetlens_backend.ingest.limits import Allowances, Limits
-from fleetlens_backend.ingest.parcels import Parcel
-from fleetlens_backend.lot_book import LotBook
-from fleetlens_backend.rules import Rules
+from fleetlens_backend.ingest.limits import Limits
+from fleetlens_backend.packing.lot_spans import LotSpans
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.lines import lots
-from fleetlens_broker.readings import MangoReading
+from fleetlens_backend.units.allowances import Allowances
+from fleetlens_backend.vending.rules import Rules
+from fleetlens_core.messages.readings import MangoReading
 
 MOST_CACHED = 150_000  # about 50 MB
 NO_COIL = object()  # the place of a scan that names no machine
@@ -30,7 +31,7 @@ _MACHINES = Rows(machines, "name")
 _COILS = Rows(coils, "machine_id slot side")
 
 
-class PlaceBook:
+class PlaceCache:
     """Good for as long as `server.revision` stays the same."""
 
     def __init__(self, connection: Connection, allowances: Allowances, limits: Limits) -> None:
@@ -38,9 +39,9 @@ class PlaceBook:
         self._known: dict[Any, Any] = _SCANS.copy()  # a coil by its key, and a line by its name
         self._allowances, self._limits = allowances, limits
 
-    def knows(self, parcels: Sequence[Parcel]) -> bool:
-        """Give each parcel its places if all are in memory."""
-        return all(map(self._look_up, parcels))
+    def knows(self, batches: Sequence[RunBatch]) -> bool:
+        """Give each batch its places if all are in memory."""
+        return all(map(self._look_up, batches))
 
     def trim(self) -> None:
         """Drop the longest held. Call it only when every change to a coil has been committed."""
@@ -48,40 +49,40 @@ class PlaceBook:
             kept = islice(self._known.items(), len(self._known) - MOST_CACHED * 3 // 4, None)
             self._known = _SCANS | dict(kept)
 
-    def locate(self, connection: Connection, parcels: Sequence[Parcel]) -> bool:
-        """Give each parcel its places, dropping readings that a limit denies one.
+    def locate(self, connection: Connection, batches: Sequence[RunBatch]) -> bool:
+        """Give each batch its places, dropping readings that a limit denies one.
 
         Returns whether it made a coil that some unit's settings must list.
         """
-        strangers = [parcel for parcel in parcels if not self._look_up(parcel)]
-        if not strangers:
+        uncached = [batch for batch in batches if not self._look_up(batch)]
+        if not uncached:
             return False
         new_lines: dict[str, str] = {}  # each with a unit that named it
         new_coils: dict[Any, str] = {}
-        for parcel in strangers:
-            for reading, place in zip(parcel.readings, parcel.places, strict=True):
+        for batch in uncached:
+            for reading, place in zip(batch.readings, batch.places, strict=True):
                 if place is not None:
                     continue
                 if isinstance(reading, MangoReading):
-                    new_lines[reading.line] = parcel.unit
+                    new_lines[reading.line] = batch.unit
                 else:
-                    new_coils[reading.machine, reading.slot, reading.side] = parcel.unit
+                    new_coils[reading.machine, reading.slot, reading.side] = batch.unit
         self._load_lines(connection, new_lines)
         is_news = self._load_coils(connection, new_coils)
-        for parcel in strangers:
-            if not self._look_up(parcel):
-                parcel.readings = list(compress(parcel.readings, parcel.places))
-                parcel.places = list(filter(None, parcel.places))
-                parcel.held_back = True
+        for batch in uncached:
+            if not self._look_up(batch):
+                batch.readings = list(compress(batch.readings, batch.places))
+                batch.places = list(filter(None, batch.places))
+                batch.held_back = True
         return is_news
 
-    def _look_up(self, parcel: Parcel) -> bool:
+    def _look_up(self, batch: RunBatch) -> bool:
         known = self._known.get
-        parcel.places = [
+        batch.places = [
             known(r.line if isinstance(r, MangoReading) else (r.machine, r.slot, r.side))
-            for r in parcel.readings
+            for r in batch.readings
         ]
-        return all(parcel.places)
+        return all(batch.places)
 
     def _ensure(self, connection: Connection, rows: Rows, named_by: dict[str, str], wanted: str) -> list[Any]:
         def may_create(key: tuple[str]) -> bool:
@@ -94,7 +95,7 @@ class PlaceBook:
         spans: dict[int, list[Any]] = {line_id: [] for _, line_id in found}
         for line_id, *span in _LOTS.find(connection, [(id_,) for id_ in spans], "opened_at closed_at name"):
             spans[line_id].append(span)
-        self._known.update((name, LotBook(line_id, spans[line_id])) for name, line_id in found)
+        self._known.update((name, LotSpans(line_id, spans[line_id])) for name, line_id in found)
 
     def _load_coils(self, connection: Connection, named_by: dict[CoilKey, str]) -> bool:
         found = self._ensure(

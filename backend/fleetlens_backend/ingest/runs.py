@@ -6,12 +6,13 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, func, select
 
-from fleetlens_backend.ingest.limits import Allowances, Limits
-from fleetlens_backend.ingest.parcels import Parcel
+from fleetlens_backend.ingest.batches import RunBatch
+from fleetlens_backend.ingest.limits import Limits
 from fleetlens_backend.ingest.ranges import Ranges, covers, include, ranges_of
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.readings import archived_ranges, runs
 from fleetlens_backend.store.tables.units import units
+from fleetlens_backend.units.allowances import Allowances
 
 MOST_RANGES = 200  # in a run's own row; the older half then moves to the archive
 MOST_CACHED = 50_000
@@ -46,21 +47,21 @@ class RunChanges(Struct):
         _UNIT_TIMES.update(connection, self.heard)
 
 
-class RunBook:
+class RunCache:
     def __init__(self, allowances: Allowances, limits: Limits) -> None:
         self.unit_ids: dict[str, int] = {}
         self.runs: dict[tuple[str, str | None], Run] = {}
         self._changed: dict[int, Run] = {}
         self._allowances, self._limits = allowances, limits
 
-    def knows(self, parcels: Sequence[Parcel]) -> bool:
+    def knows(self, batches: Sequence[RunBatch]) -> bool:
         """Whether `claim` can deal with all of these from memory."""
-        for parcel in parcels:
-            if not parcel.readings:
-                if parcel.unit not in self.unit_ids:
+        for batch in batches:
+            if not batch.readings:
+                if batch.unit not in self.unit_ids:
                     return False
-            elif not (run := self.runs.get((parcel.unit, parcel.run))) or (
-                run.archived_until and min(reading.seq for reading in parcel.readings) <= run.archived_until
+            elif not (run := self.runs.get((batch.unit, batch.run))) or (
+                run.archived_until and min(reading.seq for reading in batch.readings) <= run.archived_until
             ):
                 return False
         return True
@@ -70,23 +71,23 @@ class RunBook:
         if len(self.runs) + len(self.unit_ids) > 2 * MOST_CACHED:
             self.runs, self.unit_ids = {}, {}
 
-    def load(self, connection: Connection, parcels: Sequence[Parcel]) -> None:
-        """Find or create the unit and run of each parcel, as far as the limits allow."""
-        strangers = [parcel for parcel in parcels if (parcel.unit, parcel.run) not in self.runs]
+    def load(self, connection: Connection, batches: Sequence[RunBatch]) -> None:
+        """Find or create the unit and run of each batch, as far as the limits allow."""
+        uncached = [batch for batch in batches if (batch.unit, batch.run) not in self.runs]
         spend, limits = self._allowances.spend, self._limits
-        names = [(parcel.unit,) for parcel in strangers if parcel.unit not in self.unit_ids]
+        names = [(batch.unit,) for batch in uncached if batch.unit not in self.unit_ids]
         self.unit_ids.update(_UNIT_NAMES.ensure(connection, names, "id", lambda _: spend("", limits.units)))
-        unit_names = {self.unit_ids[p.unit]: p.unit for p in strangers if p.unit in self.unit_ids}
-        keys = [(self.unit_ids[p.unit], p.run) for p in strangers if p.readings and p.unit in self.unit_ids]
+        unit_names = {self.unit_ids[p.unit]: p.unit for p in uncached if p.unit in self.unit_ids}
+        keys = [(self.unit_ids[p.unit], p.run) for p in uncached if p.readings and p.unit in self.unit_ids]
         for unit_id, name, run_id, stored, archived_until in _RUN_NAMES.ensure(
             connection, keys, "id stored archived_until", lambda key: spend(unit_names[key[0]], limits.runs)
         ):
             unit = unit_names[unit_id]
             self.runs[unit, name] = Run(run_id, unit, unit_id, _decode_ranges(stored), archived_until)
 
-    def claim(self, connection: Connection | None, run: Run, parcel: Parcel) -> None:
-        """Count the parcel's readings as stored, and leave in it only those that are new."""
-        readings, stored = parcel.readings, run.stored
+    def claim(self, connection: Connection | None, run: Run, batch: RunBatch) -> None:
+        """Count the batch's readings as stored, and leave in it only those that are new."""
+        readings, stored = batch.readings, run.stored
         first, last = readings[0].seq, readings[-1].seq
         if (
             first == (stored[-1][1] if stored else 0) + 1
@@ -94,11 +95,11 @@ class RunBook:
             and (first == last or [reading.seq for reading in readings] == list(range(first, last + 1)))
         ):
             stored[-1:] = [(stored[-1][0] if stored else first, last)]
-            parcel.stored = [(first, last)]
+            batch.stored = [(first, last)]
         else:
-            fresh = self._claim_scattered(connection, run, parcel)
-            parcel.readings = [readings[index] for index in fresh]
-            parcel.places = [parcel.places[index] for index in fresh]
+            fresh = self._claim_scattered(connection, run, batch)
+            batch.readings = [readings[index] for index in fresh]
+            batch.places = [batch.places[index] for index in fresh]
             if not fresh:
                 return
         self._changed[run.id] = run
@@ -117,16 +118,16 @@ class RunBook:
         ranges = [(run.id, _encode(run.stored).decode(), run.archived_until) for run in changed]
         return RunChanges(ranges, archived, list(heard.items()))
 
-    def _claim_scattered(self, connection: Connection | None, run: Run, parcel: Parcel) -> list[int]:
+    def _claim_scattered(self, connection: Connection | None, run: Run, batch: RunBatch) -> list[int]:
         """The positions of the new readings, in order of seq."""
         positions: dict[int, int] = {}
-        for index, reading in enumerate(parcel.readings):
+        for index, reading in enumerate(batch.readings):
             positions.setdefault(reading.seq, index)
         seqs, border = sorted(positions), run.archived_until
         old = [seq for seq in seqs if seq <= border]
         archived = self._archived(connection, run, old[0], old[-1]) if old and connection else []
         if archived is None:
-            parcel.held_back = True
+            batch.held_back = True
             return []
         old = [seq for seq in old if not covers(archived, seq)]
         recent = [seq for seq in seqs if seq > border and not covers(run.stored, seq)]
@@ -135,12 +136,12 @@ class RunBook:
             include(stored, *span)
         gaps = len(late) + len(stored) - len(run.stored)
         if gaps > 0 and not self._allowances.spend(run.unit, self._limits.gaps, gaps):
-            parcel.held_back = True
+            batch.held_back = True
             return []
         if old:
             assert connection  # `knows` said so
             _ARCHIVE.insert(connection, [(run.id, *span) for span in late])
-        run.stored, parcel.stored = stored, ranges_of(seqs)
+        run.stored, batch.stored = stored, ranges_of(seqs)
         return [positions[seq] for seq in old + recent]
 
     def _archived(self, connection: Connection, run: Run, low: int, high: int) -> Ranges | None:

@@ -23,9 +23,9 @@ from fleetlens_backend.records.copying import Progress, copy_rows, is_empty
 from fleetlens_backend.store.database import SQLITE_FILE, Database
 from fleetlens_backend.store.engines import parse_url
 from fleetlens_backend.store.lease import AlreadyServing, serving
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.files import write_atomically
 from fleetlens_broker.hosting.accounts import Accounts
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.files import write_atomically
 
 FORMAT = 1
 SETTINGS_FILE = "fleetlens.toml"

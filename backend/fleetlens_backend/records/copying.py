@@ -10,7 +10,7 @@ from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.lease import serving
 from fleetlens_backend.store.tables import metadata
 from fleetlens_backend.store.tables.readings import readings, server
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 Progress = Callable[[float], object]  # takes the share that is done
 

@@ -6,9 +6,9 @@ from itertools import islice
 
 from sqlalchemy import select
 
-from fleetlens_backend.alerts.subjects import INCIDENTS
-from fleetlens_backend.lots import pack_outs
-from fleetlens_backend.machines import list_lines
+from fleetlens_backend.fleet.times import local_text, zone_of
+from fleetlens_backend.packing.lines import list_lines
+from fleetlens_backend.packing.lots import pack_outs
 from fleetlens_backend.records.csv_text import csv_line
 from fleetlens_backend.records.machine_list import HEADINGS
 from fleetlens_backend.records.readings_csv import readings_csv as readings
@@ -17,8 +17,8 @@ from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables import coils as coil_tables
 from fleetlens_backend.store.tables import fleet
 from fleetlens_backend.store.tables.coils import coils
-from fleetlens_backend.times import local_text, zone_of
-from fleetlens_broker.vocabulary import GRADE_WORDS
+from fleetlens_backend.vending.incident_queries import INCIDENTS
+from fleetlens_core.vocabulary import GRADE_WORDS
 
 __all__ = ["incidents", "lots", "machines", "readings"]
 

@@ -9,7 +9,8 @@ from fleetlens_backend.records.machine_list import MachineList
 from fleetlens_backend.records.sheets import read_sheet
 from fleetlens_backend.records.technician_list import TechnicianList
 from fleetlens_backend.store.database import Database
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import counted
 
 MOST_PROBLEMS_SHOWN = 20
 
@@ -22,7 +23,7 @@ class BadRowsError(FleetlensError):
         lines = [f"row {number}: {why}" for number, why in list(self.problems.items())[:MOST_PROBLEMS_SHOWN]]
         if len(problems) > len(lines):
             lines.append(f"and {len(problems) - len(lines):,} more")
-        count = _counted(len(problems), "bad row")
+        count = counted(len(problems), "bad row")
         super().__init__("\n  ".join([f"{filename} has {count}, so nothing was imported:", *lines]))
 
 
@@ -40,11 +41,11 @@ class ImportReport:
     def __str__(self) -> str:
         verbs = ("would add", "would change") if self.dry_run else ("added", "changed")
         deeds = [
-            f"{verb} {' and '.join(_counted(count, what) for what, count in counts.items() if count)}"
+            f"{verb} {' and '.join(counted(count, what) for what, count in counts.items() if count)}"
             for verb, counts in zip(verbs, (self.added, self.changed), strict=True)
             if any(counts.values())
         ]
-        sentences = [f"Read {_counted(self.rows, 'row')}: {'; '.join(deeds) or 'nothing new'}."]
+        sentences = [f"Read {counted(self.rows, 'row')}: {'; '.join(deeds) or 'nothing new'}."]
         if self.ignored_columns:
             sentences.append(f"Ignored columns: {', '.join(map(repr, self.ignored_columns))}.")
         if self.footer_row:
@@ -82,7 +83,3 @@ def _import(
     with database.read() if dry_run else database.write() as connection:
         added, changed = listed.merge(connection, dry_run)
     return ImportReport(len(sheet.numbers), added, changed, sheet.ignored, sheet.footer, dry_run)
-
-
-def _counted(count: int, what: str) -> str:
-    return f"{count:,} {what}{'s' * (count != 1)}"

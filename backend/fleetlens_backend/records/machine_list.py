@@ -5,14 +5,14 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from fleetlens_backend.machines import site_names
+from fleetlens_backend.fleet.sites import site_names
 from fleetlens_backend.records.sheets import Headings, Sheet, tidy
-from fleetlens_backend.rules import rejudge
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import machines
-from fleetlens_broker.readings import MAX_NAME_LENGTH
-from fleetlens_broker.vocabulary import coil_name
+from fleetlens_backend.vending.rules import rejudge
+from fleetlens_core.names import MAX_NAME_LENGTH
+from fleetlens_core.vocabulary import coil_name
 
 HEADINGS: Headings = {
     "machine": ("machine id", "machine name", "machine no", "machine number", "machine code"),

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Select, bindparam, func, select
 
-from fleetlens_backend.lot_book import LotBook
+from fleetlens_backend.packing.lot_spans import LotSpans
 from fleetlens_backend.records.copying import Progress
 from fleetlens_backend.records.csv_text import csv_cell, csv_line
 from fleetlens_backend.records.selection import EVERYTHING, Selection
@@ -78,7 +78,7 @@ class _Names:
         self._lines = {
             line_id: (
                 csv_line(["mango", None, None, None, name, None])[:-1],
-                LotBook.load(connection, line_id),
+                LotSpans.load(connection, line_id),
             )
             for line_id, name in connection.execute(select(lines.c.id, lines.c.name)).all()
         }
@@ -92,8 +92,8 @@ class _Names:
             if line_ids[n] is None:
                 places[n] = f"spiral,,,{sides[n]},,"
             else:
-                line, book = self._lines[line_ids[n]]
-                places[n] = line + cell(book.lot_at(arrivals[n] or ats[n], lots[n], unsure[n]))
+                line, spans = self._lines[line_ids[n]]
+                places[n] = line + cell(spans.lot_at(arrivals[n] or ats[n], lots[n], unsure[n]))
         columns: list[Any] = [
             map(self._runs.__getitem__, run_ids),
             _numbers(seqs),

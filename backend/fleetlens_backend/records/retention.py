@@ -8,9 +8,16 @@ from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import incidents
 from fleetlens_backend.store.tables.learning import pictures
 from fleetlens_backend.store.tables.readings import readings
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 READINGS_AT_ONCE, PICTURES_AT_ONCE = 5000, 200
+
+
+def check_keep_days(keep_days: float | None, *, whole_day: bool = False) -> None:
+    """None keeps everything."""
+    if keep_days is not None and not (keep_days >= 1 if whole_day else keep_days > 0):
+        least = "at least 1" if whole_day else "more than 0"
+        raise FleetlensError(f"--keep-days must be {least}; leave it out to keep everything")
 
 
 def prune_some(database: Database, keep_days: float) -> bool:
@@ -20,8 +27,7 @@ def prune_some(database: Database, keep_days: float) -> bool:
 
 def prune_batch(database: Database, keep_days: float) -> tuple[int, int]:
     """Returns how many readings and pictures went."""
-    if not keep_days > 0:
-        raise FleetlensError("--keep-days must be more than 0; leave it out to keep everything")
+    check_keep_days(keep_days)
     cutoff = time.time() - keep_days * 86_400
     is_old = readings.c.at < cutoff
     in_use = select(incidents.c.id).where(

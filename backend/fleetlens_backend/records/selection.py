@@ -5,10 +5,11 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from fleetlens_backend.machines import known_id, known_site
+from fleetlens_backend.fleet.names import known_id
+from fleetlens_backend.fleet.sites import known_site
+from fleetlens_backend.fleet.times import parse_time, zone_of
 from fleetlens_backend.store.tables.fleet import lines
-from fleetlens_backend.times import parse_time, zone_of
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from charset_normalizer import from_bytes
 
 from fleetlens_backend.records.csv_text import unguarded
 from fleetlens_backend.records.workbooks import MAX_CELLS, Grid, is_workbook, read_workbook
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.readings import NOT_TEXT
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.names import NOT_TEXT
 
 MAX_BYTES = 64 * 2**20
 MAX_ROWS = 1_000_000

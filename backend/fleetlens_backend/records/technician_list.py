@@ -1,4 +1,4 @@
-"""A list of technicians, checked and merged into the roster."""
+"""A list of technicians, checked and merged into the index."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import Connection
 
 from fleetlens_backend.alerts.channels import check_address
+from fleetlens_backend.alerts.technicians import TechnicianIndex, checked_columns
 from fleetlens_backend.records.sheets import Headings, Sheet
-from fleetlens_backend.technicians import Roster, checked_columns
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.readings import check_name
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.names import check_name
 
 MAX_ROWS = 10_000
 
@@ -70,12 +70,12 @@ class TechnicianList:
 
     def merge(self, connection: Connection, dry_run: bool) -> tuple[dict[str, int], dict[str, int]]:
         """Returns how many technicians are new, and how many changed."""
-        roster, added, changed = Roster(connection), 0, 0
+        index, added, changed = TechnicianIndex(connection), 0, 0
         for entry in self._entries.values():
             columns = entry.columns | checked_columns(entry.routes or None, None, None, None)
-            before, urls = roster.find(entry.name), entry.urls or None
+            before, urls = index.find(entry.name), entry.urls or None
             added += before is None
-            changed += before not in (None, roster.as_saved(entry.name, columns, urls))
+            changed += before not in (None, index.as_saved(entry.name, columns, urls))
             if not dry_run:
-                roster.save(entry.name, columns, urls)
+                index.save(entry.name, columns, urls)
         return {"technician": added}, {"technician": changed}

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Table
 
-from fleetlens_broker.decoding import has_escaped_control
+from fleetlens_core.messages.decoding import has_escaped_control
 
 Row = Sequence[Any]
 

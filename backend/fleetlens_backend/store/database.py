@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from fleetlens_backend.store import migrate
 from fleetlens_backend.store.engines import WAIT_SECONDS, describe, open_engine, parse_url
 from fleetlens_backend.store.tables.readings import server
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 SQLITE_FILE = "fleetlens.db"
 LONG_JOURNAL_PAGES = 8192

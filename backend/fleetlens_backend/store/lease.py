@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from filelock import Timeout
 
 from fleetlens_backend.store.database import Database
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 # PostgreSQL takes the lease from a holder that has not renewed it for this long: frozen, or cut off.
 LEASE_SECONDS = 5.0

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, inspect
 
 from fleetlens_backend.store.tables import metadata
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 if TYPE_CHECKING:
     from alembic.config import Config

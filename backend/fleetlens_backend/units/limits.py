@@ -1,6 +1,6 @@
 """How much one unit may ask of the server, apart from readings. Each limit is far above real use."""
 
-from fleetlens_backend.ingest.limits import Limit
+from fleetlens_backend.units.allowances import Limit
 
 MOST_UNITS = 100_000
 MOST_STATUS_BYTES = 64 * 1024

@@ -1,7 +1,6 @@
 """Writing each unit's settings file: its machines, their coils and the rules that judge them."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, cast
@@ -9,19 +8,20 @@ from typing import Any, NamedTuple, cast
 import msgspec
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from fleetlens_backend.rules import Rules
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import machines
-from fleetlens_backend.units.wishes import Tuning
-from fleetlens_broker.status import CoilPlan, FleetSettings, MachinePlan
-from fleetlens_broker.transfer import FileRef
-from fleetlens_broker.vocabulary import Placement, Side
+from fleetlens_backend.units.targets import Tuning
+from fleetlens_backend.vending.rules import Rules
+from fleetlens_core.messages.status import CoilPlan, FleetSettings, MachinePlan
+from fleetlens_core.messages.transfer import FileRef
+from fleetlens_core.names import natural
+from fleetlens_core.vocabulary import Placement, Side
 
 _BETWEEN_COILS = "\x1e\x1f"
 
 
-class Scope(NamedTuple):
-    """All that a settings file depends on, so that units with the same scope share one."""
+class PlanKey(NamedTuple):
+    """All that a settings file depends on, so that units with the same plan_key share one."""
 
     machine_id: int | None
     route: str | None
@@ -37,16 +37,18 @@ class Planner:
     """Settings files for one revision of the fleet."""
 
     def __init__(self, connection: Connection) -> None:
-        self.files: dict[Scope, SettingsFile] = {}
+        self.files: dict[PlanKey, SettingsFile] = {}
         self._rules = Rules.load(connection)
         self._layouts: dict[tuple[str | None, str | None], list[CoilPlan]] = {}
         self._route_names: list[str] | None = None
 
-    def prepare(self, connection: Connection, scopes: Iterable[Scope]) -> int:
+    def prepare(self, connection: Connection, plan_keys: Iterable[PlanKey]) -> int:
         """Add the missing ones to `files`. Returns how many machines that took."""
-        missing = set(scopes).difference(self.files)
-        machine_ids = {scope.machine_id for scope in missing if scope.machine_id}
-        routes = self._spellings(connection, {scope.route.casefold() for scope in missing if scope.route})
+        missing = set(plan_keys).difference(self.files)
+        machine_ids = {plan_key.machine_id for plan_key in missing if plan_key.machine_id}
+        routes = self._spellings(
+            connection, {plan_key.route.casefold() for plan_key in missing if plan_key.route}
+        )
         plans: dict[int | str | None, list[MachinePlan]] = defaultdict(list)
         if machine_ids:
             for machine_id, plan in self._plans(connection, machines.c.id, machine_ids):
@@ -54,9 +56,11 @@ class Planner:
         if routes:
             for route, plan in self._plans(connection, machines.c.route, routes):
                 plans[route.casefold()].append(plan)
-        for scope in missing:
-            own = plans[scope.route.casefold() if scope.route else scope.machine_id]
-            self.files[scope] = self._write(sorted(own, key=lambda plan: natural(plan.name)), scope.tuning)
+        for plan_key in missing:
+            own = plans[plan_key.route.casefold() if plan_key.route else plan_key.machine_id]
+            self.files[plan_key] = self._write(
+                sorted(own, key=lambda plan: natural(plan.name)), plan_key.tuning
+            )
         return sum(map(len, plans.values()))
 
     def _spellings(self, connection: Connection, routes: Collection[str]) -> list[str]:
@@ -103,8 +107,3 @@ class Planner:
         )
         content = msgspec.json.encode(settings)
         return SettingsFile(FileRef(hashlib.sha256(content).hexdigest(), len(content)), content)
-
-
-def natural(name: str) -> tuple[str, str]:
-    """A sort key that puts A2 before A10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from fleetlens_broker.files import write_atomically
+from fleetlens_core.files import write_atomically
 
 BACKEND = "fleetlens.backend"  # no unit's name can hold a dot
 

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from fleetlens_broker.files import write_atomically
+from fleetlens_core.files import write_atomically
 
 # A Pi has no clock battery and learns the time over this very link, so every date must do.
 _FROM = datetime(1970, 1, 1, tzinfo=UTC)

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from fleetlens_broker.address import BrokerAddress
-from fleetlens_broker.files import write_atomically
 from fleetlens_broker.hosting.accounts import BACKEND, Accounts
 from fleetlens_broker.hosting.authority import Authority
+from fleetlens_core.files import write_atomically
 
 
 class Advertised(msgspec.Struct):

@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.files import write_atomically
 from fleetlens_broker.hosting.accounts import BACKEND
 from fleetlens_broker.hosting.folder import BrokerFolder
-from fleetlens_broker.topics import MAX_MESSAGE_BYTES, Down, Up, topic
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.files import write_atomically
+from fleetlens_core.messages.topics import MAX_MESSAGE_BYTES, Down, Up, topic
 
 TUNING = (
     "set_tcp_nodelay true",

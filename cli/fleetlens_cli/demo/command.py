@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_device.commands.unit import spare_threads
 
 
@@ -22,7 +22,7 @@ def demo(*, port: int = 8501, photos: Path | None = None, data: Path | None = No
     """
     spare_threads()
 
-    from fleetlens_cli.demo.show import run_show
+    from fleetlens_cli.demo.run import run_demo
     from fleetlens_models.pictures import find_pictures
 
     if data and data.exists() and (not data.is_dir() or any(data.iterdir())):
@@ -35,4 +35,4 @@ def demo(*, port: int = 8501, photos: Path | None = None, data: Path | None = No
         if data
         else tempfile.TemporaryDirectory(prefix="fleetlens-demo-") as folder
     ):
-        run_show(Path(folder), port, fruit)
+        run_demo(Path(folder), port, fruit)

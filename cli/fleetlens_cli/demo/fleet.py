@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field
 from string import ascii_uppercase
 
-from fleetlens_broker.vocabulary import Placement, middle_of
+from fleetlens_core.vocabulary import Placement, middle_of
 
 NORTH, SOUTH = "North", "South"
 PACKHOUSE = "Packhouse"

@@ -9,15 +9,16 @@ from collections.abc import Sequence
 
 import msgspec
 
-from fleetlens_backend.incidents import acknowledge, list_incidents
 from fleetlens_backend.ingest.intake import Intake
-from fleetlens_backend.lots import open_lot
-from fleetlens_backend.machines import set_line_site
+from fleetlens_backend.packing.lines import set_line_site
+from fleetlens_backend.packing.lots import open_lot
 from fleetlens_backend.records.importing import import_machines
 from fleetlens_backend.store.database import Database
-from fleetlens_broker.readings import Batch, MangoReading, Reading, SpiralReading
-from fleetlens_broker.vocabulary import GRADES, placement_at
+from fleetlens_backend.vending.incident_queries import newest_incidents
+from fleetlens_backend.vending.incidents import acknowledge
 from fleetlens_cli.demo.fleet import LINES, PACKHOUSE, SOUTH, Line, Machine, tip_in
+from fleetlens_core.messages.readings import Batch, MangoReading, Reading, SpiralReading
+from fleetlens_core.vocabulary import GRADES, placement_at
 
 DAYS = 6
 HOUR, DAY = 3600, 86_400
@@ -63,7 +64,7 @@ def write_history(database: Database, machines: Sequence[Machine], rng: random.R
             deliver(line.unit, _shift(line, today, rng))
     for line in LINES:
         set_line_site(database, line.name, PACKHOUSE)
-    for incident in list_incidents(database, machine="VM-212")[:1]:
+    for incident in newest_incidents(database, machine="VM-212")[:1]:
         acknowledge(database, incident.id, f"{SOUTH} route")
 
 

@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from fleetlens_cli.demo.cast import Handheld
 from fleetlens_cli.demo.fleet import Machine, tip_in
-from fleetlens_cli.demo.phone import narrate
+from fleetlens_cli.demo.units import Handheld
+from fleetlens_cli.demo.webhook import narrate
 from fleetlens_device.unit import Unit
 
 Script = Iterator[float]  # does something, then yields the seconds until its next move

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from fleetlens_backend.views import fleet
-from fleetlens_backend.views.lines import list_lines
-from fleetlens_backend.views.scope import Scope
-from fleetlens_backend.views.units import count_units, ranked_units
+from fleetlens_backend.fleet.scope import Scope
+from fleetlens_backend.overview import fleet
+from fleetlens_backend.packing.line_status import list_lines
+from fleetlens_backend.units.paging import count_units, ranked_units
 from fleetlens_dashboard.filters import filter_parameters, machine_filters, toolbar
 from fleetlens_dashboard.panels import live, still
 from fleetlens_dashboard.session import database

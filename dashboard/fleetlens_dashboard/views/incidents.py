@@ -3,11 +3,11 @@
 from functools import partial
 
 from fleetlens_backend.alerts.log import told_about
-from fleetlens_backend.incidents import CLOSE_REASONS, history
-from fleetlens_backend.pictures import pictures_of_incident
-from fleetlens_backend.technicians import list_technicians
-from fleetlens_backend.views import incidents
-from fleetlens_backend.views.scope import Scope
+from fleetlens_backend.alerts.technicians import list_technicians
+from fleetlens_backend.fleet.scope import Scope
+from fleetlens_backend.learning.pictures import pictures_of_incident
+from fleetlens_backend.vending import incident_queries, incident_stats
+from fleetlens_backend.vending.incidents import CLOSE_REASONS, history
 from fleetlens_dashboard.actions import ON_INCIDENTS
 from fleetlens_dashboard.filters import PAGE_SIZE, machine_filters, page_of, pick, tab, toolbar
 from fleetlens_dashboard.panels import asked, asked_number, browser_zone, current_viewer, live, still
@@ -41,14 +41,14 @@ def show() -> None:
 
 def load(scope: Scope, chosen: str, whose: str | None, now: float) -> dict[str, object]:
     mine = on_routes_of(whose, scope) if whose else Scope(routes=())
-    lists: dict[str, tuple[incidents.Which, Scope]] = {
+    lists: dict[str, tuple[incident_queries.Which, Scope]] = {
         "mine": ("open", mine),
         "open": ("open", scope),
         "overdue": ("overdue", scope),
         "resolved": ("resolved", scope),
     }
     counts = {
-        name: incidents.count_incidents(database(), now, *query) if query[1].routes != () else 0
+        name: incident_queries.count_incidents(database(), now, *query) if query[1].routes != () else 0
         for name, query in lists.items()
         if name != "resolved" or name == chosen
     }
@@ -61,16 +61,16 @@ def load(scope: Scope, chosen: str, whose: str | None, now: float) -> dict[str, 
             ("record", "Trends", None),
         ],
         "show": chosen,
-        "days": incidents.RECORD_DAYS,
+        "days": incident_queries.RECORD_DAYS,
     }
     if chosen == "record":
         return values | {
-            "record": incidents.fix_record(database(), now, scope),
-            "median_of": incidents.MEDIAN_OF,
+            "record": incident_stats.fix_record(database(), now, scope),
+            "median_of": incident_stats.MEDIAN_OF,
         }
     page = page_of(counts[chosen])
     return values | {
-        "incidents": incidents.list_incidents(database(), now, *lists[chosen], PAGE_SIZE, page.offset),
+        "incidents": incident_queries.list_incidents(database(), now, *lists[chosen], PAGE_SIZE, page.offset),
         "page": page,
         "whose": whose if chosen == "mine" else None,
         "has_routes": bool(mine.routes) or scope.routes is not None,
@@ -84,11 +84,11 @@ def show_days(scope: Scope) -> None:
 
 
 def load_days(scope: Scope, now: float) -> dict[str, object]:
-    return {"days": incidents.incidents_by_day(database(), now, browser_zone(), scope)}
+    return {"days": incident_stats.incidents_by_day(database(), now, browser_zone(), scope)}
 
 
 def _show_one(incident_id: int) -> None:
-    incident = incidents.find_incident(database(), 0, incident_id)
+    incident = incident_queries.find_incident(database(), 0, incident_id)
     if incident is None:
         return still("missing", thing="incident", page="incidents", all="the open incidents")
     about = [incident.product, incident.site, incident.route]
@@ -101,7 +101,7 @@ def _show_one(incident_id: int) -> None:
 def load_one(incident_id: int, now: float) -> dict[str, object]:
     before, after = pictures_of_incident(database(), incident_id)
     return {
-        "incident": incidents.find_incident(database(), now, incident_id),
+        "incident": incident_queries.find_incident(database(), now, incident_id),
         "before": before,
         "after": after,
         "notices": told_about(database(), incident_id),

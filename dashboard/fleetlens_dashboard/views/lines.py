@@ -5,9 +5,9 @@ from functools import partial
 
 import streamlit as st
 
-from fleetlens_backend import lots
-from fleetlens_backend.views.lines import Line, counts_by_day, counts_by_minute, list_lines
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.packing import lots
+from fleetlens_backend.packing.line_status import Line, counts_by_day, counts_by_minute, list_lines
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.filters import PAGE_SIZE, page_of, toolbar
 from fleetlens_dashboard.panels import as_operator, asked, current_viewer, done, live, note, still
 from fleetlens_dashboard.session import Viewer, database

@@ -4,14 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from fleetlens_backend.machines import set_service, update_machine
-from fleetlens_backend.pictures import pictures_of_coil
-from fleetlens_backend.times import age_words
-from fleetlens_backend.units.listing import list_units
-from fleetlens_backend.views import fleet
-from fleetlens_backend.views.machine import Machine, find_machine
-from fleetlens_backend.views.scope import Scope
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.fleet.scope import Scope
+from fleetlens_backend.fleet.times import age_words
+from fleetlens_backend.learning.pictures import pictures_of_coil
+from fleetlens_backend.overview import fleet
+from fleetlens_backend.overview.machine import Machine, find_machine
+from fleetlens_backend.units.health import list_units
+from fleetlens_backend.vending.machines import set_service, update_machine
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.actions import ON_INCIDENTS
 from fleetlens_dashboard.filters import PAGE_SIZE, filter_parameters, machine_filters, page_of, toolbar
 from fleetlens_dashboard.markup import link

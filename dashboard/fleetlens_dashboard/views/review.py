@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
-from fleetlens_backend import review, rollout
-from fleetlens_backend.pictures import FieldPicture
-from fleetlens_broker.vocabulary import Task
+from fleetlens_backend.learning import review, rollout
+from fleetlens_backend.learning.pictures import FieldPicture
+from fleetlens_core.vocabulary import Task
 from fleetlens_dashboard.filters import tab
 from fleetlens_dashboard.panels import live, still
 from fleetlens_dashboard.session import Viewer, database
@@ -15,7 +15,7 @@ PICTURES = 8
 TITLES: dict[Task, str] = {"spiral": "Coils", "mango": "Mangoes"}
 
 
-class Desk:
+class ReviewQueue:
     """The pictures in front of one reviewer. Each keeps its place until it is judged, whatever arrives."""
 
     def __init__(self, task: Task) -> None:
@@ -44,7 +44,7 @@ class Desk:
         known = [
             picture for picture in (*self.pictures, self.last) if picture and str(picture.id) == picture_id
         ]
-        # Taken off the desk first, so that a picture pruned meanwhile does not stay for ever.
+        # Taken off the queue first, so that a picture pruned meanwhile does not stay for ever.
         self.pictures = [picture for picture in self.pictures if picture not in known]
         verdict = review.give_verdict(database(), int(picture_id), label, viewer.name)
         self.last = replace(known[0], verdict=verdict) if known else None
@@ -53,9 +53,9 @@ class Desk:
 
 def show() -> None:
     task: Task = "mango" if tab(*TITLES) == "mango" else "spiral"
-    desk = Desk(task)
+    pending = ReviewQueue(task)
     still("heading", title="Review")
-    live("review", desk.load, {"verdict": desk.judge}, every=3)
+    live("review", pending.load, {"verdict": pending.judge}, every=3)
     live("versions", partial(load_versions, task), {"roll_back": roll_back}, every=5)
 
 

@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-from fleetlens_backend.rules import Rejudged, Rules, list_rules, scope_words, set_rule
-from fleetlens_broker.vocabulary import PLACEMENTS
+from fleetlens_backend.vending.rules import Rejudged, Rules, list_rules, scope_words, set_rule
+from fleetlens_core.vocabulary import PLACEMENTS, counted
 from fleetlens_dashboard.panels import as_operator, done
 from fleetlens_dashboard.session import database
-from fleetlens_dashboard.wording import counted
 
 
 def rule_form(models: list[str], slots: list[str], model_at_first: str | None = None) -> None:

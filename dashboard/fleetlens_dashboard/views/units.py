@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from fleetlens_backend import rollout
-from fleetlens_backend.units.listing import list_units, rejections_of
-from fleetlens_backend.views.scans import loose_scans
-from fleetlens_backend.views.units import count_units, ranked_units
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.learning import rollout
+from fleetlens_backend.units.health import list_units, rejections_of
+from fleetlens_backend.units.paging import count_units, ranked_units
+from fleetlens_backend.units.scans import loose_scans
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.filters import PAGE_SIZE, page_of, search_box, tab, toolbar
 from fleetlens_dashboard.panels import asked, live, still
 from fleetlens_dashboard.session import Viewer, database

@@ -8,12 +8,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from fleetlens_backend.pictures import picture_bytes
-from fleetlens_backend.views.fleet import machine_sites
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.learning.pictures import picture_bytes
+from fleetlens_backend.overview.fleet import machine_sites
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.markup import render
 from fleetlens_dashboard.session import database, viewer_of
-from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, Ask
+from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, TableRequest
 
 MOST_LABELS = 500
 
@@ -61,8 +61,8 @@ def qr_code(machine: str) -> segno.QRCode:
     return segno.make_qr(machine, error="q", encoding="utf-8", mode="byte")
 
 
-def _ask(request: Request) -> Ask:
-    return Ask(request.query_params, time.time())
+def _ask(request: Request) -> TableRequest:
+    return TableRequest(request.query_params, time.time())
 
 
 ROUTES = [

@@ -8,10 +8,10 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.middleware.sessions import SessionMiddleware
 
-from fleetlens_backend import accounts
+from fleetlens_backend.access import accounts
 from fleetlens_dashboard import app, session
 from fleetlens_dashboard.launch import DashboardSettings
-from fleetlens_dashboard.web.gate import SameSiteOnly, SignInRequired
+from fleetlens_dashboard.web.access import SameSiteOnly, SignInRequired
 from fleetlens_dashboard.web.routes import ROUTES
 
 THEME = {

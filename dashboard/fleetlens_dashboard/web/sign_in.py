@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from fleetlens_backend import accounts
+from fleetlens_backend.access import accounts
 from fleetlens_backend.store.database import Database
 from fleetlens_dashboard.markup import ASSETS, render
 from fleetlens_dashboard.web.guessing import Guesses
@@ -18,7 +18,7 @@ MAX_FORM_BYTES = 8192
 OWN_PAGE = re.compile(r"[a-z]*(\?[!-~]*)?")
 
 
-class SignInDesk:
+class SignInPage:
     def __init__(self, database: Database) -> None:
         self.database, self.guesses = database, Guesses()
         self.hashing = asyncio.Semaphore(2)  # each check takes 64 MiB

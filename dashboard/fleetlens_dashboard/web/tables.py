@@ -4,26 +4,28 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from fleetlens_backend import review, rollout
-from fleetlens_backend.accounts import list_accounts
+from fleetlens_backend.access.accounts import list_accounts
 from fleetlens_backend.alerts import log
-from fleetlens_backend.incidents import history
-from fleetlens_backend.lots import pack_outs
-from fleetlens_backend.machines import list_sites
+from fleetlens_backend.alerts.technicians import list_technicians
+from fleetlens_backend.fleet.scope import Scope
+from fleetlens_backend.fleet.sites import list_sites
+from fleetlens_backend.fleet.times import local_text
+from fleetlens_backend.learning import review, rollout
+from fleetlens_backend.overview import fleet
+from fleetlens_backend.overview.machine import Machine, find_machine
+from fleetlens_backend.packing import line_status
+from fleetlens_backend.packing.lots import pack_outs
 from fleetlens_backend.records import exporting
 from fleetlens_backend.records.csv_text import csv_text
 from fleetlens_backend.records.selection import Selection
-from fleetlens_backend.rules import list_rules
-from fleetlens_backend.technicians import list_technicians
-from fleetlens_backend.times import local_text
-from fleetlens_backend.units.listing import rejections_of
-from fleetlens_backend.views import fleet, incidents, lines
-from fleetlens_backend.views.machine import Machine, find_machine
-from fleetlens_backend.views.scans import loose_scans
-from fleetlens_backend.views.scope import Scope
-from fleetlens_backend.views.units import ranked_units
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import GRADE_WORDS
+from fleetlens_backend.units.health import rejections_of
+from fleetlens_backend.units.paging import ranked_units
+from fleetlens_backend.units.scans import loose_scans
+from fleetlens_backend.vending import incident_queries, incident_stats
+from fleetlens_backend.vending.incidents import history
+from fleetlens_backend.vending.rules import list_rules
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import GRADE_WORDS
 from fleetlens_dashboard import selections, wording
 from fleetlens_dashboard.session import database, viewer_zone
 
@@ -42,7 +44,7 @@ _VERSION = "task name wanted running refused readings down_rate unsure_rate publ
 
 
 @dataclass(frozen=True)
-class Ask:
+class TableRequest:
     """The parameters of the page from which a table was asked for."""
 
     parameters: Mapping[str, str]
@@ -67,35 +69,36 @@ class Ask:
         return csv_text(names, ([cell(name, getattr(row, name)) for name in names] for row in rows))
 
 
-def _visits(ask: Ask) -> str:
+def _visits(ask: TableRequest) -> str:
     ranked = fleet.attention(database(), ask.now, ask.scope).visits
     return ask.csv((incident for visit in ranked for incident in visit.incidents), _INCIDENT)
 
 
-def _incidents(ask: Ask) -> str:
-    kinds: dict[str, incidents.Which] = {"overdue": "overdue", "resolved": "resolved"}
+def _incidents(ask: TableRequest) -> str:
+    kinds: dict[str, incident_queries.Which] = {"overdue": "overdue", "resolved": "resolved"}
     scope = selections.on_routes_of(ask["technician"], ask.scope) if ask["show"] == "mine" else ask.scope
     return ask.csv(
-        incidents.list_incidents(database(), ask.now, kinds.get(ask["show"], "open"), scope), _INCIDENT
+        incident_queries.list_incidents(database(), ask.now, kinds.get(ask["show"], "open"), scope), _INCIDENT
     )
 
 
-def _coils(ask: Ask) -> str:
+def _coils(ask: TableRequest) -> str:
     coils = [coil for tray in selections.trays(_machine(ask).coils) for coil in tray]
     return ask.csv(coils, "slot side product state label tip_degrees confidence seen_at")
 
 
-def _lines_today(ask: Ask) -> str:
+def _lines_today(ask: TableRequest) -> str:
     return _grades(
-        "line", ((line.name, line.today) for line in lines.list_lines(database(), ask.now, scope=ask.scope))
+        "line",
+        ((line.name, line.today) for line in line_status.list_lines(database(), ask.now, scope=ask.scope)),
     )
 
 
-def _days(ask: Ask) -> str:
-    return _grades("day", lines.counts_by_day(database(), _line(ask), ask.now, 366))
+def _days(ask: TableRequest) -> str:
+    return _grades("day", line_status.counts_by_day(database(), _line(ask), ask.now, 366))
 
 
-def _pack_out(ask: Ask) -> str:
+def _pack_out(ask: TableRequest) -> str:
     """A row for each grade, then the total, then any spans in which fruit may have passed uncounted."""
     line = _line(ask)
     reports = (report for report in pack_outs(database(), line.name) if report.lot.name == ask["lot"])
@@ -125,26 +128,26 @@ def _pack_out(ask: Ask) -> str:
     return csv_text(header.split(), rows)
 
 
-def _grades(heading: str, rows: Iterable[tuple[object, lines.Counts]]) -> str:
+def _grades(heading: str, rows: Iterable[tuple[object, line_status.Counts]]) -> str:
     cells = ((name, sum(counts.values()), *map(counts.get, GRADE_WORDS)) for name, counts in rows)
     return csv_text((heading, "total", *GRADE_WORDS.values()), cells)
 
 
-def _routes(_ask: Ask) -> str:
+def _routes(_ask: TableRequest) -> str:
     rows = ((route, size, "; ".join(names)) for route, size, names in selections.route_rows())
     return csv_text(("route", "machines", "technicians"), rows)
 
 
-def _machine(ask: Ask) -> Machine:
+def _machine(ask: TableRequest) -> Machine:
     return _existing(find_machine(database(), ask.now, ask["machine"], history=None), "machine")
 
 
-def _line(ask: Ask) -> lines.Line:
-    return _existing(next(iter(lines.list_lines(database(), ask.now, ask["line"])), None), "line")
+def _line(ask: TableRequest) -> line_status.Line:
+    return _existing(next(iter(line_status.list_lines(database(), ask.now, ask["line"])), None), "line")
 
 
-def _incident_id(ask: Ask) -> int:
-    found = incidents.find_incident(database(), ask.now, wording.whole_number(ask["incident"]))
+def _incident_id(ask: TableRequest) -> int:
+    found = incident_queries.find_incident(database(), ask.now, wording.whole_number(ask["incident"]))
     return _existing(found, "incident").id
 
 
@@ -154,15 +157,15 @@ def _existing(found: Found | None, thing: str) -> Found:
     return found
 
 
-FOR_EVERYONE: dict[str, Callable[[Ask], str]] = {
+FOR_EVERYONE: dict[str, Callable[[TableRequest], str]] = {
     "visits": _visits,
     "incidents": _incidents,
     "offenders": lambda ask: ask.csv(
-        incidents.fix_record(database(), ask.now, ask.scope, None).offenders,
+        incident_stats.fix_record(database(), ask.now, ask.scope, None).offenders,
         "machine site coil product incidents last_at",
     ),
     "incident-days": lambda ask: ask.csv(
-        incidents.incidents_by_day(database(), ask.now, viewer_zone(ask["zone"]), ask.scope),
+        incident_stats.incidents_by_day(database(), ask.now, viewer_zone(ask["zone"]), ask.scope),
         "day opened unresolved",
     ),
     "told": lambda ask: ask.csv(log.told_about(database(), _incident_id(ask)), _NOTICE),
@@ -185,7 +188,7 @@ FOR_EVERYONE: dict[str, Callable[[Ask], str]] = {
     "versions": lambda ask: ask.csv(rollout.versions(database()), _VERSION),
 }
 
-FOR_OPERATORS: dict[str, Callable[[Ask], str]] = {
+FOR_OPERATORS: dict[str, Callable[[TableRequest], str]] = {
     "accuracy": lambda ask: ask.csv(
         review.field_accuracy(database()), "task model share right reviewed waiting"
     ),

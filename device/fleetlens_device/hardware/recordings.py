@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_device.clock import uptime
 from fleetlens_device.hardware.camera import Camera, Frame
 from fleetlens_models.pictures import PictureError, find_pictures, read_picture

@@ -2,7 +2,7 @@
 
 import statistics
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_device.kinds.calibration import Calibration
 from fleetlens_device.kinds.motion import shift_from, sketch
 from fleetlens_models.pictures import Picture

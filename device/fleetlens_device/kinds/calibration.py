@@ -9,10 +9,11 @@ import cv2
 import msgspec
 import numpy as np
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.files import write_atomically
-from fleetlens_broker.readings import MAX_NAME_LENGTH, Name
-from fleetlens_broker.vocabulary import Side, coil_name
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.files import write_atomically
+from fleetlens_core.messages.readings import Name
+from fleetlens_core.names import MAX_NAME_LENGTH
+from fleetlens_core.vocabulary import Side, coil_name
 from fleetlens_device.kinds.motion import sketch
 from fleetlens_models.pictures import Picture
 from fleetlens_models.spiral.geometry import Circle

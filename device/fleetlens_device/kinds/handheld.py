@@ -4,19 +4,19 @@ import math
 import threading
 from collections.abc import Callable
 
-from fleetlens_broker.vocabulary import UNSURE, Side, is_risky, turn_advice
+from fleetlens_core.vocabulary import UNSURE, Side, is_risky, turn_advice
 from fleetlens_device.clock import uptime
 from fleetlens_device.hardware.buttons import Button, Buttons
 from fleetlens_device.hardware.camera import Frame
 from fleetlens_device.hardware.lcd import Rows
 from fleetlens_device.kinds import screens
 from fleetlens_device.kinds.aim import Aim, filling, is_crop, read_qr
+from fleetlens_device.kinds.base import Capture, Kind, UnitParts, coil_reading
 from fleetlens_device.kinds.motion import Stillness
 from fleetlens_device.kinds.round import Round, machine_on_label
-from fleetlens_device.kinds.station import Sighting, Station, Work, coil_reading
 from fleetlens_device.outbox_file import DiskError
+from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.selftest import try_classifier
-from fleetlens_device.updates.shelf import ModelShelf
 from fleetlens_models.pictures import Picture
 from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
 from fleetlens_models.spiral.geometry import crop_around
@@ -28,12 +28,14 @@ SECOND_LOOK_SECONDS = 5.0  # at a view that has not changed
 _Notice = tuple[str, Callable[[], list[str]]]  # a top row, and the bottom rows that take turns under it
 
 
-class Handheld(Work):
-    def __init__(self, station: Station, buttons: Buttons) -> None:
-        self.shelf: ModelShelf[CoilClassifier] = ModelShelf(station.settings, CoilClassifier, try_classifier)
-        self.period = 1 / (station.settings.frames_per_second or 5)
+class Handheld(Kind):
+    def __init__(self, parts: UnitParts, buttons: Buttons) -> None:
+        self.models: ModelVersions[CoilClassifier] = ModelVersions(
+            parts.settings, CoilClassifier, try_classifier
+        )
+        self.period = 1 / (parts.settings.frames_per_second or 5)
         self.warnings = [buttons.fault] if buttons.fault else []
-        self._station = station
+        self._parts = parts
         self._buttons = buttons
         self._round = Round()
         self._aim = Aim()
@@ -43,27 +45,27 @@ class Handheld(Work):
         self._shown_at = uptime()
         self._notice: _Notice | None = None
         self._label = ""  # the QR code last acted on, while it stays in view
-        self._first_machine = station.settings.machine
+        self._first_machine = parts.settings.machine
         self._follow_route()
 
     def wait(self, stop: threading.Event, seconds: float) -> None:
         if button := self._buttons.wait(seconds):
             self._pressed_at = self._shown_at = uptime()
-            self._station.eye.minds_cover = True
+            self._parts.camera.minds_cover = True
             self._press(button)
 
     def look(self) -> None:
-        eye, now = self._station.eye, uptime()
-        if eye.camera.source == "stills":
-            if frame := eye.look():
+        camera, now = self._parts.camera, uptime()
+        if camera.device.source == "stills":
+            if frame := camera.look():
                 self._scan(frame)
             return
         self._follow_route()
-        eye.minds_cover = now < self._pressed_at + IN_USE_SECONDS
+        camera.minds_cover = now < self._pressed_at + IN_USE_SECONDS
         # Between a machine's coils nothing is shown live, so the camera is only checked on.
-        if self._round.coil and now < self._looked_at + 1 and not eye.fault:
+        if self._round.coil and now < self._looked_at + 1 and not camera.fault:
             return
-        if (frame := eye.look()) is None:
+        if (frame := camera.look()) is None:
             return
         if self._round.coil:
             self._looked_at = now
@@ -74,7 +76,7 @@ class Handheld(Work):
                 self._live = self._judge(frame.picture)[0]
 
     def rows(self) -> Rows:
-        now, fault = uptime(), self._station.eye.fault
+        now, fault = uptime(), self._parts.camera.fault
         if self._notice and now < self._notice_ends:
             top, bottoms = self._notice[0], self._notice[1]()
         elif fault:
@@ -84,11 +86,11 @@ class Handheld(Work):
         return top, screens.in_turn(bottoms, now - self._shown_at)
 
     def _prompt(self) -> tuple[str, list[str]]:
-        machine, position, sync = self._round.machine, self._round.position, self._station.sync_row()
+        machine, position, sync = self._round.machine, self._round.position, self._parts.sync_row()
         if machine is None:
             if (live := self._live) is None:
                 return "Aim at a coil", [sync]
-            risky = is_risky(live.label, self._station.fleet.risky_for(None, None, "right"))
+            risky = is_risky(live.label, self._parts.server_settings.risky_for(None, None, "right"))
             top = screens.verdict_row("", live.label, live, risky=risky)
             return top, [turn_advice(live.tip_degrees), sync] if risky else [sync]
         if position is None:
@@ -104,8 +106,8 @@ class Handheld(Work):
         return screens.spread(machine.name, "done" if machine.coils else "no slots"), [sync]
 
     def _follow_route(self) -> None:
-        if self._station.eye.camera.source != "stills":
-            self._round.set_route(self._station.fleet.machines)
+        if self._parts.camera.device.source != "stills":
+            self._round.set_route(self._parts.server_settings.machines)
             if self._first_machine and self._round.choose(self._first_machine):
                 self._first_machine = None
 
@@ -120,34 +122,34 @@ class Handheld(Work):
             place.enter()
         elif frame := self._fresh_frame():
             self._scan(frame)
-        elif not self._station.eye.ended:
+        elif not self._parts.camera.ended:
             self._tell("NOT SCANNED", lambda: ["Camera fault"], NOTICE_SECONDS)
 
     def _fresh_frame(self) -> Frame | None:
-        eye = self._station.eye
-        frame = eye.look()
+        camera = self._parts.camera
+        frame = camera.look()
         # A camera that froze just before the press still gives one frame that looks new, but not two.
-        return eye.look(fresh=False) if frame and eye.camera.source == "live" else frame
+        return camera.look(fresh=False) if frame and camera.device.source == "live" else frame
 
     def _scan(self, frame: Frame) -> None:
-        station, machine, coil = self._station, self._round.machine, self._round.coil
+        parts, machine, coil = self._parts, self._round.machine, self._round.coil
         answer, crop = self._judge(frame.picture)
         name, slot = (machine.name, coil.slot) if machine and coil else (None, None)
         side: Side = coil.side if coil else "right"
-        reading = coil_reading(answer, frame.at, self.shelf.judge.model.name, name, slot, side)
+        reading = coil_reading(answer, frame.at, self.models.judge.model.name, name, slot, side)
         try:
-            station.record([Sighting(reading, crop)])
+            parts.record([Capture(reading, crop)])
         except DiskError as error:
             top, bottom = screens.not_saved(error)
             self._tell(top, lambda: [bottom])
             return
         code = screens.coil_code(slot, side) if slot else "Saved"
-        risky = station.is_risky(reading)
+        risky = parts.is_risky(reading)
         top = screens.verdict_row(code, reading.label, answer, risky=risky)
         advice = [turn_advice(answer.tip_degrees)] if risky else []
         if coil is None:
-            seconds = math.inf if station.eye.camera.source == "stills" else NOTICE_SECONDS
-            self._tell(top, lambda: [*advice, station.sync_row()], seconds)
+            seconds = math.inf if parts.camera.device.source == "stills" else NOTICE_SECONDS
+            self._tell(top, lambda: [*advice, parts.sync_row()], seconds)
         elif answer.label == UNSURE:
             self._tell(top, lambda: [f"Scan {code} again"])
         else:
@@ -156,11 +158,11 @@ class Handheld(Work):
             step = (
                 f"Next {screens.coil_code(following.slot, following.side)}" if following else "Machine done"
             )
-            quiet = following is not None and station.is_online()
-            self._tell(top, lambda: [*advice, step, *([] if quiet else [station.sync_row()])])
+            quiet = following is not None and parts.is_online()
+            self._tell(top, lambda: [*advice, step, *([] if quiet else [parts.sync_row()])])
 
     def _judge(self, picture: Picture) -> tuple[CoilAnswer, Picture]:
-        found, judge = None if is_crop(picture) else self._aim.nearest(picture), self.shelf.judge
+        found, judge = None if is_crop(picture) else self._aim.nearest(picture), self.models.judge
         crop = crop_around(picture, found or filling(picture))
         return judge.classify_near(picture, [found])[0] if found else judge.classify(crop), crop
 

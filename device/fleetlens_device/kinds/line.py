@@ -8,15 +8,15 @@ from collections.abc import Iterable
 
 import msgspec
 
-from fleetlens_broker.readings import MangoReading
-from fleetlens_broker.vocabulary import GRADES, UNSURE
+from fleetlens_core.messages.readings import MangoReading
+from fleetlens_core.vocabulary import GRADES, UNSURE
 from fleetlens_device.clock import uptime
 from fleetlens_device.hardware.lcd import Rows
 from fleetlens_device.kinds import screens
-from fleetlens_device.kinds.station import Sighting, Station, Work
+from fleetlens_device.kinds.base import Capture, Kind, UnitParts
 from fleetlens_device.outbox_file import DiskError
+from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.selftest import try_grader
-from fleetlens_device.updates.shelf import ModelShelf
 from fleetlens_models.mango.counter import BeltCounter, CountedFruit
 from fleetlens_models.mango.grader import MangoGrader
 
@@ -31,44 +31,44 @@ class _Tally(msgspec.Struct):
     counts: dict[str, int] = {}
 
 
-class Line(Work):
+class Line(Kind):
     """Readings name no lot. The server places each by its time, which an offline unit cannot get wrong."""
 
-    def __init__(self, station: Station) -> None:
-        self.shelf: ModelShelf[MangoGrader] = ModelShelf(station.settings, MangoGrader, try_grader)
-        source, rate = station.eye.camera.source, station.settings.frames_per_second
+    def __init__(self, parts: UnitParts) -> None:
+        self.models: ModelVersions[MangoGrader] = ModelVersions(parts.settings, MangoGrader, try_grader)
+        source, rate = parts.camera.device.source, parts.settings.frames_per_second
         self.period = 0 if source == "video" else 1 / (rate or (5 if source == "stills" else math.inf))
         self.helpers = [self._keep_saving]
-        self._station = station
-        self._counter = BeltCounter(self.shelf.judge, time.monotonic if source == "live" else None)
-        self._tally = station.outbox.recall("tally", _Tally, _Tally())
+        self._parts = parts
+        self._counter = BeltCounter(self.models.judge, time.monotonic if source == "live" else None)
+        self._tally = parts.outbox.recall("tally", _Tally, _Tally())
         self._model_lot = self._tally.lot  # the lot that the model in use was chosen for
         self._saving = threading.Lock()
-        self._unsaved: list[Sighting] = []  # the judging thread appends, and the saver takes from the front
+        self._unsaved: list[Capture] = []  # the judging thread appends, and the saver takes from the front
         self._has_unsaved = threading.Event()
         self._started = self._seen_at = uptime()
         self._blind = False
         self._hurried_at = -math.inf
-        run, at = station.outbox.recall("counting", tuple[str, float], ("", 0.0))
+        run, at = parts.outbox.recall("counting", tuple[str, float], ("", 0.0))
         if run:
-            station.gaps.add_restart(run, at, self._started)
-            station.outbox.remember("counting", None)
+            parts.gaps.add_restart(run, at, self._started)
+            parts.outbox.remember("counting", None)
 
     def look(self) -> None:
-        eye = self._station.eye
-        frame = eye.look(fresh=False)
-        if frame is None or eye.covered:
-            self._blind = not eye.ended
-            if frame is None and eye.fault:
+        camera = self._parts.camera
+        frame = camera.look(fresh=False)
+        if frame is None or camera.covered:
+            self._blind = not camera.ended
+            if frame is None and camera.fault:
                 time.sleep(0.05)  # no frame sets the pace
-        elif eye.camera.source == "stills":  # each photo is one fruit
-            self._keep([CountedFruit(self.shelf.judge.grade(frame.picture), frame.at, frame.picture, 1)])
+        elif camera.device.source == "stills":  # each photo is one fruit
+            self._keep([CountedFruit(self.models.judge.grade(frame.picture), frame.at, frame.picture, 1)])
         else:
             self._end_blindness(frame.at)
             self._seen_at = frame.at
             self._keep(self._counter.feed(frame.picture, frame.at))
             for start, end in self._counter.take_gaps():
-                self._station.gaps.add(start, end, "The unit fell behind the belt")
+                self._parts.gaps.add(start, end, "The unit fell behind the belt")
             if self._counter.hurried:
                 self._hurried_at = frame.at
         hurried = uptime() < self._hurried_at + HURRIED_SECONDS
@@ -77,16 +77,16 @@ class Line(Work):
         )
 
     def rows(self) -> Rows:
-        station, tally = self._station, self._tally
-        if fault := station.eye.fault:
+        parts, tally = self._parts, self._tally
+        if fault := parts.camera.fault:
             return "CAMERA FAULT", fault.word
-        if error := station.outbox.disk_error:
+        if error := parts.outbox.disk_error:
             return screens.not_saved(error)
         counts = tally.counts
         words = [f"{grade}{counts.get(grade, 0)}" for grade in GRADES]
         bottoms = screens.pages([*words, f"?{counts[UNSURE]}"] if UNSURE in counts else words)
-        if not station.is_online():
-            bottoms.append(station.sync_row())
+        if not parts.is_online():
+            bottoms.append(parts.sync_row())
         top = screens.spread(tally.lot or "No lot", str(sum(counts.values())))
         return top, screens.in_turn(bottoms, uptime() - self._started)
 
@@ -97,43 +97,43 @@ class Line(Work):
                 if late:
                     self._model_lot = lot
                 self._tally = _Tally(lot)
-                self._station.outbox.remember("tally", self._tally)
+                self._parts.outbox.remember("tally", self._tally)
 
     def update_model(self) -> None:
         """Only between lots, so that one model grades all of a grower's fruit."""
         lot = self._tally.lot
         if lot is None or lot != self._model_lot:
             self._model_lot = lot
-            if self.shelf.swap():
-                self._counter.grader = self.shelf.judge
+            if self.models.swap():
+                self._counter.grader = self.models.judge
 
     def saved_until(self, now: float) -> float:
         seen_until = (
-            now if self._station.eye.ended or self._station.eye.camera.source == "stills" else self._seen_at
+            now if self._parts.camera.ended or self._parts.camera.device.source == "stills" else self._seen_at
         )
-        return min([seen_until, *(sighting.reading.at for sighting in self._unsaved[:1])])
+        return min([seen_until, *(capture.reading.at for capture in self._unsaved[:1])])
 
     def finish(self, *, orderly: bool) -> None:
         self._keep(self._counter.finish())
         self._end_blindness(uptime())
         self._save()
         if orderly:
-            self._station.outbox.remember("counting", None)
+            self._parts.outbox.remember("counting", None)
 
     def _end_blindness(self, now: float) -> None:
         if self._blind and now > self._seen_at + BLIND_SECONDS:
             self._keep(self._counter.finish())
-            self._station.gaps.add(self._seen_at, now, "The camera gave no picture")
+            self._parts.gaps.add(self._seen_at, now, "The camera gave no picture")
         self._blind = False
 
     def _keep(self, fruits: Iterable[CountedFruit]) -> None:
-        line, model = self._station.settings.line or "", self.shelf.judge.model.name
+        line, model = self._parts.settings.line or "", self.models.judge.model.name
         for fruit in fruits:
             label, confidence = fruit.answer.label, round(fruit.answer.confidence, 3)
             reading = MangoReading(
                 seq=0, at=fruit.at, label=label, confidence=confidence, line=line, model=model
             )
-            self._unsaved.append(Sighting(reading, fruit.picture))
+            self._unsaved.append(Capture(reading, fruit.picture))
             self._has_unsaved.set()
         if len(self._unsaved) > MOST_UNSAVED:
             self._save()
@@ -148,17 +148,17 @@ class Line(Work):
 
     def _save(self) -> None:
         with self._saving:
-            if not (sightings := self._unsaved[:]):
+            if not (captures := self._unsaved[:]):
                 return
-            counts = Counter(self._tally.counts) + Counter(sighting.reading.label for sighting in sightings)
+            counts = Counter(self._tally.counts) + Counter(capture.reading.label for capture in captures)
             tally = _Tally(self._tally.lot, dict(counts))
-            mark = (self._station.outbox.run, sightings[-1].reading.at)  # only an orderly stop clears it
+            mark = (self._parts.outbox.run, captures[-1].reading.at)  # only an orderly stop clears it
             try:
-                self._station.record(sightings, {"tally": tally, "counting": mark})
+                self._parts.record(captures, {"tally": tally, "counting": mark})
                 self._tally = tally
             except DiskError:
-                first, last = sightings[0].reading.at, sightings[-1].reading.at
-                self._station.gaps.add(
+                first, last = captures[0].reading.at, captures[-1].reading.at
+                self._parts.gaps.add(
                     first - SAVE_SECONDS, last, "The unit's disk would not take the readings"
                 )
-            del self._unsaved[: len(sightings)]
+            del self._unsaved[: len(captures)]

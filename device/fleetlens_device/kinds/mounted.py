@@ -5,22 +5,22 @@ import logging
 import math
 from collections.abc import Sequence
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import UNSURE, is_risky, label_for_side
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import UNSURE, is_risky, label_for_side
 from fleetlens_device.clock import uptime
 from fleetlens_device.hardware.camera import Frame
-from fleetlens_device.hardware.eye import Fault
 from fleetlens_device.hardware.lcd import Rows
+from fleetlens_device.hardware.watched_camera import Fault
 from fleetlens_device.kinds import screens
 from fleetlens_device.kinds.aim import Aim, filling, is_crop
 from fleetlens_device.kinds.alignment import Alignment
+from fleetlens_device.kinds.base import Capture, Kind, UnitParts, coil_reading
 from fleetlens_device.kinds.calibration import Calibration, MountedCoil, name_coils, suggested_names
 from fleetlens_device.kinds.motion import Stillness
-from fleetlens_device.kinds.station import Sighting, Station, Work, coil_reading
 from fleetlens_device.kinds.watch import CoilWatch
 from fleetlens_device.outbox_file import DiskError
+from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.selftest import try_classifier
-from fleetlens_device.updates.shelf import ModelShelf
 from fleetlens_models.pictures import Picture
 from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
 from fleetlens_models.spiral.geometry import Circle, crop_around
@@ -46,11 +46,13 @@ class _Watched:
         self.stillness = Stillness()
 
 
-class Mounted(Work):
-    def __init__(self, station: Station, coils: Sequence[MountedCoil] | None = None) -> None:
-        self.shelf: ModelShelf[CoilClassifier] = ModelShelf(station.settings, CoilClassifier, try_classifier)
-        self.period = 1 / (station.settings.frames_per_second or 2)
-        self._station = station
+class Mounted(Kind):
+    def __init__(self, parts: UnitParts, coils: Sequence[MountedCoil] | None = None) -> None:
+        self.models: ModelVersions[CoilClassifier] = ModelVersions(
+            parts.settings, CoilClassifier, try_classifier
+        )
+        self.period = 1 / (parts.settings.frames_per_second or 2)
+        self._parts = parts
         self._given = coils
         self._aim = Aim()
         self._saved: Calibration | None = None
@@ -61,50 +63,50 @@ class Mounted(Work):
         self._uncalibrated = False
         if not coils:
             try:
-                self._saved = Calibration.load(station.settings.state_folder)
+                self._saved = Calibration.load(parts.settings.state_folder)
                 self._adopt(self._saved)
             except FleetlensError as error:
                 # A recording needs no installer: its coils are found and named as they come.
-                if station.eye.camera.source == "live":
+                if parts.camera.device.source == "live":
                     log.warning("%s", error)
                     self._uncalibrated, self.warnings = True, [str(error)]
 
     def look(self) -> None:
-        eye = self._station.eye
-        frame = eye.look()
-        if frame is None or eye.covered or self.fault:
+        camera = self._parts.camera
+        frame = camera.look()
+        if frame is None or camera.covered or self.fault:
             self._blind_at = uptime()
-        if frame is None or eye.covered:
+        if frame is None or camera.covered:
             for coil in self._coils:
                 coil.watch.moved(uptime())
-        elif eye.camera.source == "stills":
+        elif camera.device.source == "stills":
             self._judge_still(frame)
         elif not self._uncalibrated:
             self._watch(frame)
 
     def rows(self) -> Rows:
-        station, seconds = self._station, uptime() - self._started
-        if fault := station.eye.fault or self.fault:
+        parts, seconds = self._parts, uptime() - self._started
+        if fault := parts.camera.fault or self.fault:
             return "CAMERA FAULT", fault.word
         if self._uncalibrated:
-            return "NOT CALIBRATED", station.sync_row()
-        if error := station.outbox.disk_error:
+            return "NOT CALIBRATED", parts.sync_row()
+        if error := parts.outbox.disk_error:
             return screens.not_saved(error)
         risky = [coil.code for coil in self._coils if self._is_risky(coil)]
         unknown = sum(coil.watch.label in (None, UNSURE) and not self._is_risky(coil) for coil in self._coils)
         bottoms = screens.pages(risky) + ([f"{unknown} not judged"] if unknown else [])
-        if not bottoms or not station.is_online():
-            bottoms.append(station.sync_row())
+        if not bottoms or not parts.is_online():
+            bottoms.append(parts.sync_row())
         summary = f"{len(risky)} RISK" if risky else f"{len(self._coils) - unknown} OK"
-        return screens.spread(station.settings.machine or "", summary), screens.in_turn(bottoms, seconds)
+        return screens.spread(parts.settings.machine or "", summary), screens.in_turn(bottoms, seconds)
 
     def update_model(self) -> None:
-        if self.shelf.swap():
+        if self.models.swap():
             for coil in self._coils:
                 coil.watch.moved(uptime())  # so that the new model looks soon
 
     def _adopt(self, calibration: Calibration) -> Alignment:
-        settings = self._station.settings
+        settings = self._parts.settings
         self._alignment = Alignment(calibration)
         self._coils = [
             _Watched(coil, CoilWatch(uptime(), settings.still_seconds, settings.agreeing_frames))
@@ -117,10 +119,10 @@ class Mounted(Work):
         if not coils:
             circles = ([] if is_crop(picture) else self._aim.locator.locate(picture)) or [filling(picture)]
             coils = name_coils(circles, suggested_names(circles))
-        return Calibration.of(picture, coils, self._station.settings.rotate)
+        return Calibration.of(picture, coils, self._parts.settings.rotate)
 
     def _fits(self, calibration: Calibration, picture: Picture) -> bool:
-        shape = ((picture.shape[1], picture.shape[0]), self._station.settings.rotate)
+        shape = ((picture.shape[1], picture.shape[0]), self._parts.settings.rotate)
         return (calibration.size, calibration.rotate) == shape
 
     def _judge_still(self, frame: Frame) -> None:
@@ -128,7 +130,7 @@ class Mounted(Work):
         picture = frame.picture
         saved = self._saved if self._saved and self._fits(self._saved, picture) else None
         circles = self._adopt(saved or self._calibrate_on(picture)).circles
-        answers = self.shelf.judge.classify_at(picture, circles)
+        answers = self.models.judge.classify_at(picture, circles)
         self._report(frame, list(zip(self._coils, circles, answers, strict=True)))
 
     def _watch(self, frame: Frame) -> None:
@@ -145,8 +147,8 @@ class Mounted(Work):
         if due and self._is_aligned(alignment, frame) and alignment.circles is circles:
             news = []
             for coil, circle in due:
-                (answer,) = self.shelf.judge.classify_near(picture, [circle])
-                if settled := coil.watch.see(now, answer, self._station.fleet.confirm_seconds):
+                (answer,) = self.models.judge.classify_near(picture, [circle])
+                if settled := coil.watch.see(now, answer, self._parts.server_settings.confirm_seconds):
                     news.append((coil, circle, settled))
             self._report(frame, news)
         restless = [
@@ -157,31 +159,31 @@ class Mounted(Work):
         self.warnings = [f"Never still enough to judge: {' '.join(restless)}"] if restless else []
 
     def _is_aligned(self, alignment: Alignment, frame: Frame) -> bool:
-        aligned = alignment.follow(frame.picture, self.shelf.judge)
+        aligned = alignment.follow(frame.picture, self.models.judge)
         self._lost_since = math.inf if aligned else min(self._lost_since, frame.at)
-        lasted = frame.at - self._lost_since >= MOVED_PATIENCE * self._station.settings.fault_seconds
+        lasted = frame.at - self._lost_since >= MOVED_PATIENCE * self._parts.settings.fault_seconds
         if lasted and not self.fault:
             log.warning("%s", MOVED.sentence)
         self.fault = MOVED if lasted else None
         return aligned
 
     def _report(self, frame: Frame, news: Sequence[tuple[_Watched, Circle, CoilAnswer]]) -> None:
-        machine, model = self._station.settings.machine, self.shelf.judge.model.name
-        sightings = [
-            Sighting(
+        machine, model = self._parts.settings.machine, self.models.judge.model.name
+        captures = [
+            Capture(
                 coil_reading(answer, frame.at, model, machine, coil.slot, coil.side),
                 crop_around(frame.picture, circle),
                 repeat=answer.label == coil.watch.label,
             )
             for coil, circle, answer in news
         ]
-        if sightings:
+        if captures:
             with contextlib.suppress(DiskError):  # they stay unreported, and so are tried again
-                self._station.record(sightings)
+                self._parts.record(captures)
                 for coil, _, answer in news:
                     coil.watch.reported(frame.at, answer)
 
     def _is_risky(self, coil: _Watched) -> bool:
         placement = coil.watch.placement
-        rule = self._station.fleet.risky_for(self._station.settings.machine, coil.slot, coil.side)
+        rule = self._parts.server_settings.risky_for(self._parts.settings.machine, coil.slot, coil.side)
         return placement is not None and is_risky(label_for_side(placement, coil.side), rule)

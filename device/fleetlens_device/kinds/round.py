@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import parse_qs, urlsplit
 
-from fleetlens_broker.status import CoilPlan, MachinePlan
+from fleetlens_core.messages.status import CoilPlan, MachinePlan
 
 
 class Round:

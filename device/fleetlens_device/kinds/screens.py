@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from fleetlens_broker.vocabulary import UNSURE, CoilLabel
+from fleetlens_core.vocabulary import UNSURE, CoilLabel
 from fleetlens_device.hardware.lcd import WIDTH, printable
 from fleetlens_device.outbox_file import DiskError
 from fleetlens_models.spiral.classifier import CoilAnswer

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from fleetlens_broker.vocabulary import UNSURE, CoilLabel, Placement, degrees_apart, middle_of
+from fleetlens_core.vocabulary import UNSURE, CoilLabel, Placement, degrees_apart, middle_of
 from fleetlens_models.spiral.classifier import CoilAnswer
 
 HYSTERESIS_DEGREES = 8  # past a border, before the label changes

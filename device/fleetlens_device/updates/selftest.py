@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fleetlens_broker.vocabulary import UNSURE, degrees_apart
+from fleetlens_core.vocabulary import UNSURE, degrees_apart
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.mango.views import view_of
 from fleetlens_models.pictures import Picture, read_picture

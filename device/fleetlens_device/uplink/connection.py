@@ -1,4 +1,4 @@
-"""The thread that owns a unit's link and runs its errands."""
+"""The thread that owns a unit's link and runs its exchanges."""
 
 import logging
 import math
@@ -9,11 +9,11 @@ import msgspec
 
 from fleetlens_broker.address import BrokerAddress
 from fleetlens_broker.link import Link, Message
-from fleetlens_broker.status import Farewell
-from fleetlens_broker.topics import Up, topic
+from fleetlens_core.messages.status import Farewell
+from fleetlens_core.messages.topics import Up, topic
 from fleetlens_device.clock import uptime
 from fleetlens_device.outbox import Outbox
-from fleetlens_device.uplink.errand import Errand
+from fleetlens_device.uplink.exchange import Exchange
 from fleetlens_device.uplink.readings import ReadingSender
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class Uplink:
         unit: str,
         brokers: Sequence[BrokerAddress],
         outbox: Outbox,
-        errands: Sequence[Errand] = (),
+        exchanges: Sequence[Exchange] = (),
         *,
         cut: threading.Event | None = None,
     ) -> None:
@@ -39,7 +39,9 @@ class Uplink:
         self._brokers = brokers
         self._run = outbox.run
         # Readings come first, so that nothing else can hold them up.
-        self._errands = {topic(unit, errand.channel): errand for errand in (ReadingSender(outbox), *errands)}
+        self._exchanges = {
+            topic(unit, exchange.channel): exchange for exchange in (ReadingSender(outbox), *exchanges)
+        }
         self._link: Link | None = None
         self.connection = ""  # the latest that came up
         self._answered = False  # on this connection
@@ -67,7 +69,7 @@ class Uplink:
             if self.cut.is_set():
                 stop.wait(0.2)
                 continue
-            with Link(self._brokers, list(self._errands), will=self._farewell) as link:
+            with Link(self._brokers, list(self._exchanges), will=self._farewell) as link:
                 self._link = link
                 try:
                     while not (stop.is_set() or self.cut.is_set()):
@@ -84,14 +86,14 @@ class Uplink:
         if link.ready:
             if link.connection != self.connection:
                 self.connection, self._answered, self._asked_at = link.connection, False, math.inf
-                for errand in self._errands.values():
-                    errand.connected(now, link.connection)
-            due = min(due, *(errand.step(now, self._send) for errand in self._errands.values()))
+                for exchange in self._exchanges.values():
+                    exchange.connected(now, link.connection)
+            due = min(due, *(exchange.step(now, self._send) for exchange in self._exchanges.values()))
         for message in link.poll(max(due - uptime(), 0)):
-            if message.retained or message.topic not in self._errands:
+            if message.retained or message.topic not in self._exchanges:
                 continue
             try:
-                if self._errands[message.topic].receive(uptime(), message.payload):
+                if self._exchanges[message.topic].receive(uptime(), message.payload):
                     self._answered, self._asked_at = True, math.inf
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 log.warning("Ignored a message on %s: %s", message.topic, error)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from fleetlens_broker.topics import Down, Up
-from fleetlens_broker.transfer import FilePart, FileRef, unpack
-from fleetlens_device.uplink.backoff import Backoff
-from fleetlens_device.uplink.errand import Send
+from fleetlens_core.backoff import Backoff
+from fleetlens_core.messages.topics import Down, Up
+from fleetlens_core.messages.transfer import FilePart, FileRef, unpack
+from fleetlens_device.uplink.exchange import Send
 
 
 class Download(NamedTuple):

@@ -4,7 +4,7 @@ import threading
 
 from msgspec import Struct
 
-from fleetlens_broker.status import Gap
+from fleetlens_core.messages.status import Gap
 from fleetlens_device.outbox import Outbox
 
 MOST_KEPT = 100

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from fleetlens_broker.status import Gap, Heartbeat, Orders
-from fleetlens_broker.topics import Down, Up
+from fleetlens_core.backoff import Backoff
+from fleetlens_core.messages.status import Gap, Heartbeat, Orders
+from fleetlens_core.messages.topics import Down, Up
 from fleetlens_device.outbox import Outbox
-from fleetlens_device.uplink.backoff import Backoff
-from fleetlens_device.uplink.errand import Send
+from fleetlens_device.uplink.exchange import Send
 from fleetlens_device.uplink.gaps import Gaps
 
 LEAST_SECONDS_APART = 1.0  # a fault that comes and goes must not flood the link

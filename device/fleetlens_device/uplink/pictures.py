@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from fleetlens_broker.readings import Reading
-from fleetlens_broker.topics import Down, Up
-from fleetlens_broker.transfer import PictureHeader, PictureReason, PictureReceipt, pack, unpack
+from fleetlens_core.backoff import Backoff
+from fleetlens_core.messages.readings import Reading
+from fleetlens_core.messages.topics import Down, Up
+from fleetlens_core.messages.transfer import PictureHeader, PictureReason, PictureReceipt, pack, unpack
 from fleetlens_device.hardware.vitals import free_bytes
 from fleetlens_device.outbox import Outbox
-from fleetlens_device.uplink.backoff import Backoff
-from fleetlens_device.uplink.errand import Send
+from fleetlens_device.uplink.exchange import Send
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import math
 
 import msgspec
 
-from fleetlens_broker.readings import Batch, Receipt
-from fleetlens_broker.topics import MAX_MESSAGE_BYTES, Down, Up
+from fleetlens_core.messages.readings import Batch, Receipt
+from fleetlens_core.messages.topics import MAX_MESSAGE_BYTES, Down, Up
 from fleetlens_device.outbox import Outbox
-from fleetlens_device.uplink.errand import Send
+from fleetlens_device.uplink.exchange import Send
 from fleetlens_device.uplink.window import Window
 
 _decode = msgspec.json.Decoder(Receipt).decode

@@ -4,7 +4,7 @@ import math
 import random
 from enum import Enum, auto
 
-from fleetlens_device.uplink.backoff import Backoff
+from fleetlens_core.backoff import Backoff
 
 FIRST_SIZE = 50
 LARGEST_SIZE = 500

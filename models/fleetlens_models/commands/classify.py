@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import GRADE_WORDS, UNSURE, Task, is_risky, turn_advice
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import GRADE_WORDS, UNSURE, Task, is_risky, turn_advice
 
 if TYPE_CHECKING:
     from fleetlens_models.mango.grader import MangoAnswer

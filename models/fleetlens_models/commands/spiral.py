@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 
 if TYPE_CHECKING:
     from fleetlens_models.painters.vending.prints import Stock
@@ -190,7 +190,7 @@ def score(data: Path, /, *, model: Path | None = None, locator: Path | None = No
     from fleetlens_models.progress import with_progress
     from fleetlens_models.spiral.classifier import CoilClassifier
     from fleetlens_models.spiral.locator import CoilLocator
-    from fleetlens_models.training.spiral.transfer import check_sets, score_classifier, score_locator
+    from fleetlens_models.training.spiral.scoring import check_sets, score_classifier, score_locator
 
     check_sets(data)
     classifier = CoilClassifier(model)

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fleetlens_broker.vocabulary import (
+from fleetlens_core.vocabulary import (
     APPEARANCES,
     MATURITIES,
     UNSURE,

@@ -11,8 +11,8 @@ import cv2
 from rich.console import Console
 from rich.progress import Progress
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import GRADE_WORDS
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import GRADE_WORDS
 from fleetlens_models.mango.counter import BeltCounter, CountedFruit
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.pictures import SUFFIXES, Picture

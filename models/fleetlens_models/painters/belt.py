@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_models.mango.views import Oval
 from fleetlens_models.painters.clutter import paint_hand
 from fleetlens_models.painters.fruit import paint_fruit

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import APPEARANCES, GRADES, MATURITIES, Appearance, Maturity, grade_of
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES, Appearance, Maturity, grade_of
 from fleetlens_models.mango.views import Oval
 from fleetlens_models.painters import skin
 from fleetlens_models.painters.layers import (

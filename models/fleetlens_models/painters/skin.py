@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fleetlens_broker.vocabulary import Appearance, Maturity
+from fleetlens_core.vocabulary import Appearance, Maturity
 from fleetlens_models.painters.layers import ACROSS, DOWN, OUTWARD, REACH, SIZE, as_layer, blend, clouds
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats

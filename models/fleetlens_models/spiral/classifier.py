@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fleetlens_broker.vocabulary import PLACEMENTS, UNSURE, CoilLabel, middle_of, placement_at
+from fleetlens_core.vocabulary import PLACEMENTS, UNSURE, CoilLabel, middle_of, placement_at
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats, Model, ModelError
 from fleetlens_models.spiral import paper_view, strip

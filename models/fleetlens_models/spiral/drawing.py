@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import cv2
 
-from fleetlens_broker.vocabulary import UNSURE, is_risky
+from fleetlens_core.vocabulary import UNSURE, is_risky
 from fleetlens_models.pictures import Picture
 from fleetlens_models.spiral.classifier import CoilAnswer
 from fleetlens_models.spiral.geometry import Circle

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import cv2
 
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from fleetlens_models.pictures import Picture
 
 REACH = 4 / 3  # half a crop's side, in radii: this leaves the paper's margin of 1/8

@@ -13,8 +13,8 @@ from unicodedata import normalize
 
 import charset_normalizer
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, UNSURE, Task
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, UNSURE, Task
 from fleetlens_models.pictures import find_pictures
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.table import Table
 
-from fleetlens_broker.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, Task
+from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, Task
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.pictures import Picture, read_picture
 from fleetlens_models.progress import with_progress

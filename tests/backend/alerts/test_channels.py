@@ -5,8 +5,9 @@ import requests
 
 from fleetlens_backend.alerts.channels import channel_name, check_address, send
 from fleetlens_backend.alerts.settings import AlertSettings
-from fleetlens_backend.alerts.wording import CoilFault, about_coils
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.alerts.wording import about_coils
+from fleetlens_backend.vending.incident_queries import Incident
+from fleetlens_core.errors import FleetlensError
 from support.alerting import Mailbox
 
 
@@ -19,7 +20,8 @@ def message_about(machine, **changes):
         "label": "Down",
         "tip_degrees": None,
     }
-    return about_coils([CoilFault(1, machine, since=0, **facts | changes)], 30, None)
+    blank = dict.fromkeys(Incident.__dataclass_fields__) | {"id": 1, "machine": machine, "opened_at": 0}
+    return about_coils([Incident(**blank | facts | changes)], 30, None)
 
 
 def test_a_name_stays_text_in_mail():

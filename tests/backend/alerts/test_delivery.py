@@ -4,9 +4,9 @@ import time
 from collections import Counter
 
 from fleetlens_backend.alerts import delivery, log
+from fleetlens_backend.alerts.technicians import save_technician, send_test
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.learning import pictures
-from fleetlens_backend.technicians import save_technician, send_test
 from support.alerting import Mailbox, alerting, coil, payload, report
 from support.command import Running, fleetlens
 from support.links import connected

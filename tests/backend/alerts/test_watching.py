@@ -1,10 +1,10 @@
 import random
 import time
 
+from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.alerts.watch import SilenceWatch, is_unusual, look_at_grades, look_at_scans
 from fleetlens_backend.store.tables.readings import server
 from fleetlens_backend.store.tables.units import troubles, units
-from fleetlens_backend.technicians import save_technician
 from support.alerting import mango, report, told
 
 

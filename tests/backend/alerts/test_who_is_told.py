@@ -3,13 +3,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from fleetlens_backend import incidents
 from fleetlens_backend.alerts import log
 from fleetlens_backend.alerts.recipients import set_addresses
-from fleetlens_backend.machines import set_service, update_machine
+from fleetlens_backend.alerts.technicians import list_technicians, remove_technician, save_technician
 from fleetlens_backend.records.importing import import_machines
-from fleetlens_backend.technicians import list_technicians, remove_technician, save_technician
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.vending import incidents
+from fleetlens_backend.vending.machines import set_service, update_machine
+from fleetlens_core.errors import FleetlensError
 from support.alerting import coil, report, told
 
 

@@ -1,5 +1,6 @@
 import io
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleetlens_backend.ingest import limits
-from fleetlens_backend.ingest.limits import DEFAULT_LIMITS, Allowances, Limit
-from fleetlens_backend.ingest.waiting import WaitingRoom
+from fleetlens_backend.ingest.limits import DEFAULT_LIMITS
+from fleetlens_backend.service.fair_queue import FairQueue
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.readings import readings, rejections
+from fleetlens_backend.units.allowances import Allowances, Limit
 from support.intake import Sender, coil, mango, message, rows
 
 THREE = Limit("things", 3, 1)
@@ -79,7 +80,7 @@ def test_a_weeks_backlog_from_a_fast_line_is_within_the_limit():
 
 def test_an_allowance_refills_and_is_not_spent_by_a_failed_commit(monkeypatch):
     now = 1000.0
-    monkeypatch.setattr(limits.time, "monotonic", lambda: now)
+    monkeypatch.setattr(time, "monotonic", lambda: now)
     allowances = Allowances()
     assert allowances.spend("unit", THREE, 3)
     allowances.undo()
@@ -92,7 +93,7 @@ def test_an_allowance_refills_and_is_not_spent_by_a_failed_commit(monkeypatch):
 
 
 def test_a_flooder_gets_only_its_share_of_a_group_and_loses_only_its_own_messages():
-    room = WaitingRoom(handling=9, capacity=10_000, group=100, share=100, per_topic=500)
+    room = FairQueue(handling=9, capacity=10_000, group=100, share=100, per_topic=500)
     for _ in range(1000):
         room.add("flooder", b"x")
     room.add("quiet", b"y")
@@ -104,7 +105,7 @@ def test_a_flooder_gets_only_its_share_of_a_group_and_loses_only_its_own_message
 
 @given(st.lists(st.integers(0, 40)))
 def test_a_burst_beyond_memory_waits_on_disk_and_comes_back_whole_and_in_order(bursts):
-    room = WaitingRoom(handling=1, capacity=100, group=10, share=10, per_topic=20, on_disk=10**6)
+    room = FairQueue(handling=1, capacity=100, group=10, share=10, per_topic=20, on_disk=10**6)
     sent, taken = [], []
     for size in bursts:
         for _ in range(size):
@@ -124,7 +125,7 @@ def test_the_disk_is_limited_too_and_a_full_one_only_drops_messages(monkeypatch)
             room.add("unit", b"123456")
         return sum(len(room.take().get("unit", [])) for _ in range(10))
 
-    room = WaitingRoom(handling=0, capacity=100, group=6, share=6, per_topic=12, on_disk=30)
+    room = FairQueue(handling=0, capacity=100, group=6, share=6, per_topic=12, on_disk=30)
     assert (flood(), flood(), room.dropped) == (5, 5, 10)
     monkeypatch.setattr(
         tempfile, "TemporaryFile", lambda **_: io.BufferedRandom(io.FileIO("/dev/full", "r+"))

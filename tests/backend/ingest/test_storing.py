@@ -10,13 +10,13 @@ from fleetlens_backend.ingest import places, runs
 from fleetlens_backend.ingest.intake import Intake
 from fleetlens_backend.ingest.pipeline import Pipeline
 from fleetlens_backend.ingest.ranges import covers, include, ranges_of
-from fleetlens_backend.rules import set_rule
 from fleetlens_backend.store.lease import LeaseLost
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_backend.store.tables.lines import lot_tallies, tallies
 from fleetlens_backend.store.tables.readings import model_tallies, readings, rejections
 from fleetlens_backend.store.tables.units import units
+from fleetlens_backend.vending.rules import set_rule
 from support.intake import T0, Sender, coil, empty_out, mango, message, rows
 
 

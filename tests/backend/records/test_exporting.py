@@ -4,13 +4,15 @@ import subprocess
 
 import pytest
 
-from fleetlens_backend.lots import close_lot, open_lot
-from fleetlens_backend.machines import set_line_site, set_site_timezone, update_machine
+from fleetlens_backend.fleet.sites import set_site_timezone
+from fleetlens_backend.packing.lines import set_line_site
+from fleetlens_backend.packing.lots import close_lot, open_lot
 from fleetlens_backend.records import exporting, readings_csv
 from fleetlens_backend.records.csv_text import csv_line
 from fleetlens_backend.records.selection import Selection
 from fleetlens_backend.store.database import Database
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.vending.machines import update_machine
+from fleetlens_core.errors import FleetlensError
 from support.alerting import coil, mango, report
 from support.command import FLEETLENS
 

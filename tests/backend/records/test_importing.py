@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from fleetlens_backend.incidents import list_incidents
+from fleetlens_backend.alerts.technicians import list_technicians
 from fleetlens_backend.records import exporting
 from fleetlens_backend.records.csv_text import csv_text
 from fleetlens_backend.records.importing import BadRowsError, import_machines, import_technicians
 from fleetlens_backend.records.machine_list import HEADINGS
 from fleetlens_backend.records.sheets import read_sheet, tidy
-from fleetlens_backend.rules import set_rule
-from fleetlens_backend.technicians import list_technicians
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.vending.incident_queries import newest_incidents
+from fleetlens_backend.vending.rules import set_rule
+from fleetlens_core.errors import FleetlensError
 from support.alerting import coil, report
 
 CLEAN = """machine,site,route,model,slot,side,product
@@ -162,7 +162,7 @@ def test_a_new_model_is_judged_by_its_rule(database):
     set_rule(database, "X2", None, ["Left"])
     report(database, coil(label="Left"))
     import_machines(database, b"machine,model\nVM-1,X2\n", "a.csv")
-    assert len(list_incidents(database)) == 1
+    assert len(newest_incidents(database)) == 1
 
 
 def test_awkward_names_are_exported_safely_and_import_back_unchanged(database):

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import event
 
 from fleetlens_backend.store import migrate
 from fleetlens_backend.store.database import SQLITE_FILE, Database, announce_change
@@ -16,7 +17,7 @@ from fleetlens_backend.store.lease import AlreadyServing, is_serving, serving
 from fleetlens_backend.store.tables import metadata
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.readings import server
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_core.errors import FleetlensError
 from support.intake import Sender, coil, rows
 from support.programs import eventually, free_port
 
@@ -169,3 +170,13 @@ def test_one_holder_at_a_time_has_the_lease(database):
             with pytest.raises(AlreadyServing, match="already running"), serving(other):
                 pass
         eventually(lambda: not is_serving(other))
+
+
+def test_sqlite_syncs_each_commit_whatever_its_build_would_do(tmp_path):
+    with Database.in_folder(tmp_path) as database:
+        database.close()
+        event.listen(
+            database.engine, "connect", lambda new, _: new.execute("PRAGMA synchronous=OFF"), insert=True
+        )
+        with database.write() as connection:
+            assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2  # FULL

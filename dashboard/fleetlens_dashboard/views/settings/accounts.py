@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from fleetlens_backend import accounts
-from fleetlens_backend.technicians import list_technicians
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.access import accounts
+from fleetlens_backend.alerts.technicians import list_technicians
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.panels import as_operator, live
 from fleetlens_dashboard.session import Viewer, database
 from fleetlens_dashboard.views.settings.layout import form, saved, table_and_form

@@ -2,34 +2,36 @@
 
 import streamlit as st
 
-from fleetlens_backend import machines
-from fleetlens_backend.views.fleet import machine_sites
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.fleet.sites import list_sites, set_site_timezone
+from fleetlens_backend.overview.fleet import machine_sites
+from fleetlens_backend.packing.lines import list_lines, set_line_site
+from fleetlens_backend.vending.machines import update_machine
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import counted
 from fleetlens_dashboard.panels import as_operator, live
 from fleetlens_dashboard.selections import route_rows
 from fleetlens_dashboard.session import database
 from fleetlens_dashboard.views.settings.layout import form, saved, table_and_form
-from fleetlens_dashboard.wording import counted
 
 
 def show() -> None:
     table, side = table_and_form()
     with table:
         live("settings/routes", load, every=None)
-    sites = list(machines.list_sites(database()))
+    sites = list(list_sites(database()))
     with side:
         _move_machines(sites)
         if sites:
             _set_zone(sites)
-        if lines := list(machines.list_lines(database())):
+        if lines := list(list_lines(database())):
             _place_line(lines, sites)
 
 
 def load(_now: float) -> dict[str, object]:
     return {
         "routes": route_rows(),
-        "sites": machines.list_sites(database()),
-        "lines": machines.list_lines(database()),
+        "sites": list_sites(database()),
+        "lines": list_lines(database()),
     }
 
 
@@ -48,7 +50,7 @@ def _move_machines(sites: list[str]) -> None:
                 if not (route and names):
                     raise FleetlensError("Choose a route and at least one machine.")
                 for name in names:
-                    machines.update_machine(database(), name, route=route)
+                    update_machine(database(), name, route=route)
                 saved(f"Put {counted(len(names), 'machine')} on {route}.")
 
 
@@ -58,7 +60,7 @@ def _set_zone(sites: list[str]) -> None:
         zone = st.text_input("Time zone", placeholder="Such as Asia/Manila; empty for the server's")
         if st.form_submit_button("Set the zone"):
             with as_operator():
-                machines.set_site_timezone(database(), site, zone.strip() or None)
+                set_site_timezone(database(), site, zone.strip() or None)
                 saved(f"Set the time zone of {site}.")
 
 
@@ -70,5 +72,5 @@ def _place_line(lines: list[str], sites: list[str]) -> None:
         )
         if st.form_submit_button("Set the site"):
             with as_operator():
-                machines.set_line_site(database(), line, site)
+                set_line_site(database(), line, site)
                 saved(f"Saved {line}.")

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from fleetlens_backend.rules import list_rules, remove_rule, scope_words
-from fleetlens_backend.views.scope import choices
+from fleetlens_backend.fleet.scope import choices
+from fleetlens_backend.vending.rules import list_rules, remove_rule, scope_words
 from fleetlens_dashboard.panels import live
 from fleetlens_dashboard.session import Viewer, database
 from fleetlens_dashboard.views.rule_form import outcome_words, rule_form

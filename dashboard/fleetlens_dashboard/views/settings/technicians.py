@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from fleetlens_backend import technicians
+from fleetlens_backend.alerts import technicians
 from fleetlens_backend.alerts.log import failures, recent_notices
-from fleetlens_backend.views.scope import choices
-from fleetlens_broker.errors import FleetlensError
+from fleetlens_backend.fleet.scope import choices
+from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.panels import as_operator, asked, live
 from fleetlens_dashboard.session import Viewer, database
 from fleetlens_dashboard.views.settings.layout import form, saved, table_and_form

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fleetlens_broker.vocabulary import APPEARANCES
+from fleetlens_core.vocabulary import APPEARANCES
 from fleetlens_models.mango.finder import STRIDE, encode_oval
 from fleetlens_models.mango.views import SIDE, Oval, as_batch, halved
 from fleetlens_models.painters.clutter import paint_clutter, paint_hand, paint_surface, skin_tone
@@ -18,9 +18,9 @@ from fleetlens_models.painters.layers import REACH, SIZE, blend, shadow_of
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats
 from fleetlens_models.training.loop import fast_precision, optimise
+from fleetlens_models.training.mango.augment import Augmenter
 from fleetlens_models.training.mango.network import Layer
 from fleetlens_models.training.mango.specimens import Specimen
-from fleetlens_models.training.mango.studio import Studio
 
 BATCH = 12
 _GRID = SIDE // STRIDE
@@ -57,13 +57,14 @@ class FinderNetwork(nn.Module):
         return result[:, :1] - 3, result[:, 1:]
 
 
-class BeltStage:
+class BeltScenes:
     """Paints reduced frames: touching fruit of many sizes, on any belt, among hands and rails."""
 
-    def __init__(self, studio: Studio, fruit: Sequence[Specimen]) -> None:
-        self.studio, self.rng = studio, studio.rng
+    def __init__(self, augmenter: Augmenter, fruit: Sequence[Specimen]) -> None:
+        self.augmenter, self.rng = augmenter, augmenter.rng
         spotted = [
-            studio.blemished(one, studio.pick(APPEARANCES)) if studio.chance(0.3) else one for one in fruit
+            augmenter.blemished(one, augmenter.pick(APPEARANCES)) if augmenter.chance(0.3) else one
+            for one in fruit
         ]
         halves = [halved(one.layer) for one in spotted]
         self._fruit = [(layer, halved(layer)) for layer in halves]
@@ -71,21 +72,21 @@ class BeltStage:
 
     def scene(self) -> tuple[Picture, Floats]:
         """A frame, and for each cell: how like a middle it is, the weight of its code, and that code."""
-        studio, rng = self.studio, self.rng
-        ovals = [] if studio.chance(0.06) else self._arrange()
-        layers = [studio.pick(self._fruit)[oval.radius < 18] for oval in ovals]
+        augmenter, rng = self.augmenter, self.rng
+        ovals = [] if augmenter.chance(0.06) else self._arrange()
+        layers = [augmenter.pick(self._fruit)[oval.radius < 18] for oval in ovals]
         fruit = np.zeros((SIDE, SIDE, 4), np.uint8)
         for layer, oval in zip(layers, ovals, strict=True):
             self._lay(fruit, layer, oval)
         frame = self._belt(layers)
-        if ovals and studio.chance(0.5):
+        if ovals and augmenter.chance(0.5):
             drift = rng.normal(0, ovals[0].radius / 5, 2)
             frame = blend(frame, shadow_of(fruit, (drift[0], drift[1]), rng.uniform(0.2, 0.9)))
         frame = blend(frame, fruit)
-        hidden = self._reach_in(frame, ovals[0].radius if ovals else 15) if studio.chance(0.6) else None
-        if studio.chance(0.25):
-            frame = cv2.blur(frame, studio.pick(((3, 1), (1, 3), (5, 1), (1, 5))))
-        return studio.photograph(frame), _targets(ovals, hidden)
+        hidden = self._reach_in(frame, ovals[0].radius if ovals else 15) if augmenter.chance(0.6) else None
+        if augmenter.chance(0.25):
+            frame = cv2.blur(frame, augmenter.pick(((3, 1), (1, 3), (5, 1), (1, 5))))
+        return augmenter.photograph(frame), _targets(ovals, hidden)
 
     def _arrange(self) -> list[Oval]:
         rng = self.rng
@@ -95,7 +96,7 @@ class BeltStage:
             radius, stretch = size * rng.uniform(0.8, 1.2), rng.uniform(1, 1.47)
             x, y, bearing = rng.uniform(-5, SIDE + 5), rng.uniform(-5, SIDE + 5), rng.uniform(0, 7)
             oval = Oval(x, y, radius * stretch, radius / stretch, rng.uniform(0, 7))
-            if ovals and self.studio.chance(0.5):
+            if ovals and self.augmenter.chance(0.5):
                 last = ovals[-1]
                 apart = (last.reach(bearing) + oval.reach(bearing)) * rng.uniform(0.8, 1.08)
                 oval = oval._replace(
@@ -116,43 +117,43 @@ class BeltStage:
             cv2.copyTo(posed, cv2.compare(posed[..., 3], patch[..., 3] // 2, cv2.CMP_GT), patch)
 
     def _belt(self, layers: Sequence[Picture]) -> Picture:
-        studio, rng = self.studio, self.rng
-        belt = paint_clutter(rng, SIDE) if studio.chance(0.04) else studio.pick(self._belts).copy()
-        if layers and studio.chance(0.25):  # the worst belt: the very colour of a fruit
+        augmenter, rng = self.augmenter, self.rng
+        belt = paint_clutter(rng, SIDE) if augmenter.chance(0.04) else augmenter.pick(self._belts).copy()
+        if layers and augmenter.chance(0.25):  # the worst belt: the very colour of a fruit
             skin = np.array(cv2.mean(layers[0], layers[0][..., 3])[:3]) * rng.uniform(0.7, 1.2) + rng.normal(
                 0, 9, 3
             )
             belt = cv2.transform(belt, np.diag(skin / (np.array(cv2.mean(belt)[:3]) + 1)))
-        if studio.chance(0.35):  # slats or rollers
+        if augmenter.chance(0.35):  # slats or rollers
             pitch = int(rng.integers(4, 60))
             slats = (np.arange(SIDE) + rng.integers(pitch)) % pitch <= rng.integers(1 + pitch // 4)
             belt[:, slats] = cv2.convertScaleAbs(belt, alpha=rng.uniform(0.6, 1.3))[:, slats]
-        if studio.chance(0.25):  # rails
+        if augmenter.chance(0.25):  # rails
             belt[: rng.integers(25)] = belt[-rng.integers(1, 25) :] = rng.uniform(20, 230) * rng.uniform(
                 0.7, 1.1, 3
             )
-        for _ in range(studio.pick((0, 0, 0, 8))):  # stains and crumbs
+        for _ in range(augmenter.pick((0, 0, 0, 8))):  # stains and crumbs
             dirt = (belt[SIDE // 2, 0] * rng.uniform(0.4, 1.4)).tolist()
             cv2.circle(belt, rng.integers(SIDE, size=2).tolist(), int(rng.integers(4)), dirt, -1)
-        return cv2.transpose(belt) if studio.chance(0.5) else belt
+        return cv2.transpose(belt) if augmenter.chance(0.5) else belt
 
     def _reach_in(self, frame: Picture, size: float) -> Picture:
         """Paint a hand, bare or gloved, or a plain oval for one. Returns the pixels that it hides."""
         rng, hand = self.rng, frame.copy()
         x, y = rng.integers(-15, SIDE + 15, 2).tolist()
-        if self.studio.chance(0.7):
+        if self.augmenter.chance(0.7):
             inwards = math.atan2(SIDE / 2 - y, SIDE / 2 - x) + rng.normal(0, 0.7)
             paint_hand(hand, rng, (x, y), size * rng.uniform(0.6, 1.5), inwards)
         else:
             tone, axes = skin_tone(rng), (size * rng.uniform(0.7, 1.8, 2)).astype(int).tolist()
             cv2.ellipse(hand, (x, y), axes, rng.uniform(0, 180), 0, 360, tone, -1)
-            if self.studio.chance(0.7):
-                cv2.line(hand, (x, y), self.studio.pick(((x, -SIDE), (2 * SIDE, y))), tone, axes[0])
+            if self.augmenter.chance(0.7):
+                cv2.line(hand, (x, y), self.augmenter.pick(((x, -SIDE), (2 * SIDE, y))), tone, axes[0])
         hidden = cv2.threshold(
             cv2.cvtColor(cv2.absdiff(hand, frame), cv2.COLOR_BGR2GRAY), 0, 255, cv2.THRESH_BINARY
         )[1]
-        if self.studio.chance(0.2):
-            hand = cv2.transform(hand, self.studio.pick((np.eye(3)[::-1], np.full((3, 3), 0.45))))
+        if self.augmenter.chance(0.2):
+            hand = cv2.transform(hand, self.augmenter.pick((np.eye(3)[::-1], np.full((3, 3), 0.45))))
         cv2.copyTo(hand, hidden, frame)
         return hidden
 
@@ -183,7 +184,7 @@ def _targets(ovals: Sequence[Oval], hidden: Picture | None) -> Floats:
     return targets
 
 
-def train_finder(stage: BeltStage, steps: int) -> FinderNetwork:
+def train_finder(stage: BeltScenes, steps: int) -> FinderNetwork:
     network = FinderNetwork()
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import torch
 
-from fleetlens_broker.vocabulary import APPEARANCES, GRADES, MATURITIES
+from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES
 from fleetlens_models.mango import finder
 from fleetlens_models.mango.grader import THRESHOLDS, MangoAnswer, MangoGrader
 from fleetlens_models.mango.views import GREY, RADIUS, SIDE, SPREAD, shrunk
@@ -19,11 +19,11 @@ from fleetlens_models.runtime import Card, Model
 from fleetlens_models.training.dataset import DatasetError, Example, folds_by_group, read_examples
 from fleetlens_models.training.export import export, trainable_path, write_card
 from fleetlens_models.training.mango import recipe, specimens
-from fleetlens_models.training.mango.belt import BeltStage, train_finder
+from fleetlens_models.training.mango.augment import Augmenter
+from fleetlens_models.training.mango.belt import BeltScenes, train_finder
 from fleetlens_models.training.mango.network import PUBLIC_WEIGHTS, MangoNetwork
 from fleetlens_models.training.mango.sheets import captioned, tiled
 from fleetlens_models.training.mango.specimens import Specimen
-from fleetlens_models.training.mango.studio import Studio
 from fleetlens_models.training.scores import Scores
 
 ASPECTS: dict[str, tuple[str, ...]] = {"appearance": APPEARANCES, "maturity": MATURITIES}
@@ -51,9 +51,9 @@ class Build:
         paths = [path for index, path in enumerate(find_pictures([clutter] if clutter else [])) if index % 4]
         stock = min(max(steps // 3, 8), 800)
         coils = [paint_coil(1000 + seed, 37 * seed) for seed in range(stock // 12)]
-        self._studio = Studio(rng, stock, [*coils, *(shrunk(read_picture(path), 400) for path in paths)])
+        self._studio = Augmenter(rng, stock, [*coils, *(shrunk(read_picture(path), 400) for path in paths)])
         self._painted = [specimens.painted(rng) for _ in range(stock)]
-        self._start = recipe.pretrain(recipe.Syllabus(self._studio, self._painted), max(steps // 2, 1))
+        self._start = recipe.pretrain(recipe.Sampler(self._studio, self._painted), max(steps // 2, 1))
 
     def cross_validate(self, folds: int) -> dict[Example, MangoAnswer]:
         """Each photo's answer, by the whole path that users run, from a model that never saw its group."""
@@ -78,8 +78,8 @@ class Build:
         write_picture(path, tiled(tiles or [np.zeros((SIZE, SIZE, 3), np.uint8)], 10))
 
     def _teach(self, examples: Sequence[Example], title: str) -> MangoNetwork:
-        syllabus = recipe.Syllabus(self._studio, self._painted, [self.fruit[example] for example in examples])
-        return recipe.teach(self._start, syllabus, self.steps, title)
+        sampler = recipe.Sampler(self._studio, self._painted, [self.fruit[example] for example in examples])
+        return recipe.teach(self._start, sampler, self.steps, title)
 
     def _export(self, network: MangoNetwork, out: Path) -> None:
         card = Card(
@@ -145,7 +145,7 @@ def build_finder(folder: Path, out: Path, steps: int) -> None:
     others = [
         one for source in real[::2] for one in (specimens.recoloured(rng, source), specimens.painted(rng))
     ]
-    network = train_finder(BeltStage(Studio(rng, min(max(steps, 8), 120)), real + others), steps)
+    network = train_finder(BeltScenes(Augmenter(rng, min(max(steps, 8), 120)), real + others), steps)
     card = Card(
         task="belt",
         architecture="A small hourglass that marks each fruit's middle and oval",

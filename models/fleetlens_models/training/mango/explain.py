@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fleetlens_broker.vocabulary import GRADE_WORDS, GRADES, MATURITIES
+from fleetlens_core.vocabulary import GRADE_WORDS, GRADES, MATURITIES
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.mango.views import as_batch, shrunk, view_of
 from fleetlens_models.pictures import Picture, write_picture

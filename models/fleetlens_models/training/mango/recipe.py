@@ -10,14 +10,14 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from fleetlens_broker.errors import FleetlensError
-from fleetlens_broker.vocabulary import APPEARANCES, MATURITIES
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import APPEARANCES, MATURITIES
 from fleetlens_models.mango.views import as_batch
 from fleetlens_models.training.loop import fast_precision, optimise
 from fleetlens_models.training.mango import specimens
+from fleetlens_models.training.mango.augment import Augmenter, Sample
 from fleetlens_models.training.mango.network import PUBLIC_WEIGHTS, Logits, MangoNetwork
 from fleetlens_models.training.mango.specimens import Specimen
-from fleetlens_models.training.mango.studio import Lesson, Studio
 
 BATCH = 32
 EARLY_LAYERS = 3  # these cost half of the time, and edges and colours need little teaching
@@ -29,14 +29,16 @@ _TARGETS: dict[str | None, tuple[float, float, float]] = {
 } | {None: (0, 0, 0)}
 
 
-class Syllabus:
-    """Draws lessons from painted fruit and from the photographed ones given."""
+class Sampler:
+    """Draws samples from painted fruit and from the photographed ones given."""
 
-    def __init__(self, studio: Studio, painted: Sequence[Specimen], real: Sequence[Specimen] = ()) -> None:
-        self.studio, self.painted = studio, painted
+    def __init__(
+        self, augmenter: Augmenter, painted: Sequence[Specimen], real: Sequence[Specimen] = ()
+    ) -> None:
+        self.augmenter, self.painted = augmenter, painted
         self._by_looks = [fruit for fruit in real if fruit.maturity is None]
         self._by_ripeness = [fruit for fruit in real if fruit.maturity is not None]
-        self._recoloured = [specimens.recoloured(studio.rng, fruit) for fruit in self._by_looks * 3]
+        self._recoloured = [specimens.recoloured(augmenter.rng, fruit) for fruit in self._by_looks * 3]
         self._sound = [
             fruit for fruit in (*real, *self._recoloured) if fruit.appearance == fruit.measured == "first"
         ]
@@ -49,55 +51,57 @@ class Syllabus:
             for looks in APPEARANCES[1:]
         }
 
-    def lesson(self) -> Lesson:
-        studio = self.studio
-        if studio.chance(0.1):
-            return studio.no_fruit()
-        return studio.stage(
-            self._specimen(), self._specimen() if studio.chance(0.2) else None, far=studio.chance(0.14)
+    def sample(self) -> Sample:
+        augmenter = self.augmenter
+        if augmenter.chance(0.1):
+            return augmenter.no_fruit()
+        return augmenter.stage(
+            self._specimen(), self._specimen() if augmenter.chance(0.2) else None, far=augmenter.chance(0.14)
         )
 
     def _specimen(self) -> Specimen:
-        studio = self.studio
+        augmenter = self.augmenter
         for pool, share in ((self._by_looks, 0.33), (self._recoloured, 0.2), (self._by_ripeness, 0.47)):
-            if pool and studio.chance(share):
-                return studio.pick(pool)
-        host = studio.pick(self._sound if self._sound and studio.chance(0.55) else self.painted)
-        looks = studio.pick(APPEARANCES)
+            if pool and augmenter.chance(share):
+                return augmenter.pick(pool)
+        host = augmenter.pick(self._sound if self._sound and augmenter.chance(0.55) else self.painted)
+        looks = augmenter.pick(APPEARANCES)
         grafts = self._grafts.get(looks)
-        return studio.blemished(host, looks, studio.pick(grafts) if grafts and studio.chance(0.4) else None)
+        return augmenter.blemished(
+            host, looks, augmenter.pick(grafts) if grafts and augmenter.chance(0.4) else None
+        )
 
 
-def pretrain(syllabus: Syllabus, steps: int) -> MangoNetwork:
+def pretrain(sampler: Sampler, steps: int) -> MangoNetwork:
     """The public weights, taught throughout."""
     try:
         weights = load_file(hf_hub_download(PUBLIC_WEIGHTS, "model.safetensors"))
     except OSError as error:
         raise FleetlensError(f"{PUBLIC_WEIGHTS} could not be fetched from Hugging Face: {error}") from error
     network = MangoNetwork()
-    network.take(weights, views_of([syllabus.lesson() for _ in range(2 * BATCH)]))
+    network.take(weights, views_of([sampler.sample() for _ in range(2 * BATCH)]))
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimise(network, _loss_at(network, syllabus), steps, 3e-3, title="Learning painted fruit")
+    optimise(network, _loss_at(network, sampler), steps, 3e-3, title="Learning painted fruit")
     return network
 
 
-def teach(start: MangoNetwork, syllabus: Syllabus, steps: int, title: str) -> MangoNetwork:
+def teach(start: MangoNetwork, sampler: Sampler, steps: int, title: str) -> MangoNetwork:
     """A copy of `start` whose later layers have been taught further."""
     network = copy.deepcopy(start).train()
     network.features[:EARLY_LAYERS].requires_grad_(False).eval()
-    optimise(network, _loss_at(network, syllabus), steps, 3e-3, weight_decay=0.05, title=title)
+    optimise(network, _loss_at(network, sampler), steps, 3e-3, weight_decay=0.05, title=title)
     return network
 
 
-def views_of(lessons: Sequence[Lesson]) -> Tensor:
-    return torch.from_numpy(as_batch([lesson.view for lesson in lessons]))
+def views_of(samples: Sequence[Sample]) -> Tensor:
+    return torch.from_numpy(as_batch([sample.view for sample in samples]))
 
 
-def loss_of(logits: Logits, lessons: Sequence[Lesson]) -> Tensor:
-    fruit = torch.tensor([[float(lesson.fruit)] for lesson in lessons])
-    maturity = torch.tensor([_TARGETS[lesson.maturity] for lesson in lessons], dtype=torch.float)
-    appearance = torch.tensor([_TARGETS[lesson.appearance] for lesson in lessons], dtype=torch.float)
-    cells = torch.from_numpy(np.stack([lesson.cells for lesson in lessons])).permute(0, 3, 1, 2) / 255
+def loss_of(logits: Logits, samples: Sequence[Sample]) -> Tensor:
+    fruit = torch.tensor([[float(sample.fruit)] for sample in samples])
+    maturity = torch.tensor([_TARGETS[sample.maturity] for sample in samples], dtype=torch.float)
+    appearance = torch.tensor([_TARGETS[sample.appearance] for sample in samples], dtype=torch.float)
+    cells = torch.from_numpy(np.stack([sample.cells for sample in samples])).permute(0, 3, 1, 2) / 255
     cells[:, 1] = cells[:, 1].sqrt()  # most blemishes fill little of a cell
     return (
         0.5 * functional.binary_cross_entropy_with_logits(logits.fruit, fruit)
@@ -107,11 +111,11 @@ def loss_of(logits: Logits, lessons: Sequence[Lesson]) -> Tensor:
     )
 
 
-def _loss_at(network: MangoNetwork, syllabus: Syllabus) -> Callable[[int], Tensor]:
+def _loss_at(network: MangoNetwork, sampler: Sampler) -> Callable[[int], Tensor]:
     def loss_at(_step: int) -> Tensor:
-        lessons = [syllabus.lesson() for _ in range(BATCH)]
+        samples = [sampler.sample() for _ in range(BATCH)]
         with fast_precision():
-            logits = network.judge(network.features(views_of(lessons)))
-        return loss_of(logits, lessons)
+            logits = network.judge(network.features(views_of(samples)))
+        return loss_of(logits, samples)
 
     return loss_at

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from fleetlens_broker.vocabulary import APPEARANCES, MATURITIES, Appearance, Maturity
+from fleetlens_core.vocabulary import APPEARANCES, MATURITIES, Appearance, Maturity
 from fleetlens_models.painters.fruit import paint_body
 from fleetlens_models.painters.layers import OUTWARD, SIZE, as_bytes
 from fleetlens_models.painters.skin import skin_colour

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from fleetlens_broker.vocabulary import APPEARANCES, GRADES, MATURITIES
+from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES
 from fleetlens_models.mango import views
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.pictures import read_picture

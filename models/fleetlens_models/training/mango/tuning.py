@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fleetlens_broker.vocabulary import APPEARANCES, MATURITIES, UNSURE, grade_of
+from fleetlens_core.vocabulary import APPEARANCES, MATURITIES, UNSURE, grade_of
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.mango.views import as_batch, shrunk, view_of
 from fleetlens_models.painters.layers import REACH, SIZE
@@ -20,9 +20,9 @@ from fleetlens_models.training.dataset import Example
 from fleetlens_models.training.export import export, load_trainable
 from fleetlens_models.training.loop import fast_precision, optimise
 from fleetlens_models.training.mango import specimens
+from fleetlens_models.training.mango.augment import Augmenter
 from fleetlens_models.training.mango.network import Logits, MangoNetwork
-from fleetlens_models.training.mango.recipe import EARLY_LAYERS, Syllabus
-from fleetlens_models.training.mango.studio import Studio
+from fleetlens_models.training.mango.recipe import EARLY_LAYERS, Sampler
 
 HALF_BATCH = 12  # the user's photos; as many painted scenes go with them
 
@@ -45,15 +45,15 @@ def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | N
         photo = shrunk(read_picture(example.path), 1400)
         squares.setdefault(example.label, []).append(view_of(photo, grader.find(photo), SIZE, REACH))
     rng = np.random.default_rng(0)
-    studio = Studio(rng, max(steps // 4, 8))
-    syllabus = Syllabus(studio, [specimens.painted(rng) for _ in range(steps // 3 + 1)])
+    augmenter = Augmenter(rng, max(steps // 4, 8))
+    sampler = Sampler(augmenter, [specimens.painted(rng) for _ in range(steps // 3 + 1)])
     # Halfway between each photo alike and each label alike.
     shares = np.sqrt([len(group) for group in squares.values()])
 
     def loss_at(_step: int) -> Tensor:
         labels = rng.choice(list(squares), HALF_BATCH, p=shares / shares.sum()).tolist()
-        views = [studio.retake(studio.pick(squares[label])) for label in labels]
-        views += [syllabus.lesson().view for _ in range(HALF_BATCH)]
+        views = [augmenter.retake(augmenter.pick(squares[label])) for label in labels]
+        views += [sampler.sample().view for _ in range(HALF_BATCH)]
         with fast_precision():
             with torch.no_grad():
                 early = teacher.features[:EARLY_LAYERS](torch.from_numpy(as_batch(views)))
@@ -65,7 +65,7 @@ def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | N
     old = grader.model.card
     sources = [*old.training_data, f"Fine-tuned from {grader.model.name} on {len(examples)} pictures"]
     card = msgspec.structs.replace(old, training_data=sources, scores={})
-    export(student, torch.from_numpy(as_batch([syllabus.lesson().view for _ in range(4)])), card, out)
+    export(student, torch.from_numpy(as_batch([sampler.sample().view for _ in range(4)])), card, out)
 
 
 def implied_by(label: str) -> tuple[list[bool], list[bool]]:

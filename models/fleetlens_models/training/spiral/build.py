@@ -7,12 +7,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from fleetlens_broker.vocabulary import PLACEMENTS
+from fleetlens_core.vocabulary import PLACEMENTS
 from fleetlens_models.runtime import Card
 from fleetlens_models.spiral.strip import RECIPE, RING
 from fleetlens_models.training.export import export
 from fleetlens_models.training.loop import fast_precision
-from fleetlens_models.training.spiral.lessons import answer_loss, draw_batch
+from fleetlens_models.training.spiral.batches import answer_loss, draw_batch
 from fleetlens_models.training.spiral.muon import optimise_from_scratch
 from fleetlens_models.training.spiral.network import ARCHITECTURE, TRACED_WIDTH, RingNetwork
 from fleetlens_models.training.spiral.scenes import Scenes

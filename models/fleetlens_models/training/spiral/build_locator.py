@@ -13,9 +13,9 @@ from fleetlens_models.runtime import Card, Floats
 from fleetlens_models.spiral.pyramid import RECIPE, STRIDE, USUAL_RADIUS, as_input
 from fleetlens_models.training.export import export
 from fleetlens_models.training.loop import fast_precision
+from fleetlens_models.training.spiral.batches import colour_mixes
 from fleetlens_models.training.spiral.build import sources
 from fleetlens_models.training.spiral.cabinets import PATCH, Cabinet, cut_patch
-from fleetlens_models.training.spiral.lessons import colour_mixes
 from fleetlens_models.training.spiral.muon import optimise_from_scratch
 from fleetlens_models.training.spiral.network import layer
 

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from fleetlens_broker.vocabulary import PLACEMENTS
+from fleetlens_core.vocabulary import PLACEMENTS
 
 
 class _Block(nn.Module):

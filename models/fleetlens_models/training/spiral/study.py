@@ -10,7 +10,7 @@ import torch
 from numpy.random import Generator
 from torch.nn import functional
 
-from fleetlens_broker.vocabulary import PLACEMENTS, label_for_side
+from fleetlens_core.vocabulary import PLACEMENTS, label_for_side
 from fleetlens_models.pictures import Picture, read_picture
 from fleetlens_models.progress import with_progress
 from fleetlens_models.runtime import Card

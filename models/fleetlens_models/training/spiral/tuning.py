@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from fleetlens_broker.vocabulary import PLACEMENTS, middle_of
+from fleetlens_core.vocabulary import PLACEMENTS, middle_of
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import read_picture
 from fleetlens_models.progress import with_progress
@@ -19,8 +19,8 @@ from fleetlens_models.spiral.geometry import REACH, Circle
 from fleetlens_models.training.dataset import Example
 from fleetlens_models.training.export import load_trainable
 from fleetlens_models.training.loop import fast_precision, optimise
+from fleetlens_models.training.spiral.batches import Batch, degrees_off, draw_batch
 from fleetlens_models.training.spiral.build import export_classifier
-from fleetlens_models.training.spiral.lessons import Batch, degrees_off, draw_batch
 from fleetlens_models.training.spiral.network import ARCHITECTURE, RingNetwork
 from fleetlens_models.training.spiral.scenes import Scenes, paint_scenes
 

@@ -1,0 +1,1 @@
+"""What vending and packing share: names, sites, time zones, filters and troubles."""

@@ -1,0 +1,56 @@
+"""Finding a machine, line or route by a name that a person typed."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from sqlalchemy import Connection, Table, func, select, union
+
+from fleetlens_backend.store.database import Database, announce_change
+from fleetlens_backend.store.names import id_of
+from fleetlens_backend.store.tables.fleet import lines, machines
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.names import check_name
+
+
+def register(database: Database, kind: Literal["machine", "line"], name: str) -> str:
+    """A typed name as the server already spells it. One that it has never heard of is added."""
+    table, name = machines if kind == "machine" else lines, check_name(name, f"a {kind}'s name")
+    with database.write() as connection:
+        if (found := id_if_known(connection, table, name)) is None:
+            found = id_of(connection, table, name)
+            announce_change(connection)
+        return str(connection.scalar(select(table.c.name).filter_by(id=found)))
+
+
+def unknown_routes(database: Database, routes: Sequence[str]) -> list[str]:
+    """Those that are neither a machine's route nor a line, and so may be mistyped."""
+    with database.read() as connection:
+        names = connection.scalars(union(select(machines.c.route), select(lines.c.name)))
+        known = {name.casefold() for name in names if name}
+    return [route for route in routes if route.casefold() not in known]
+
+
+def known_id(connection: Connection, table: Table, name: str) -> int:
+    """The id of a machine or line that must exist. Digest case is forgiven where that leaves no doubt."""
+    what = table.name.removesuffix("s")
+    check_name(name, f"a {what}'s name")
+    for match in (table.c.name == name, func.lower(table.c.name) == name.strip().lower()):
+        if len(ids := connection.scalars(select(table.c.id).where(match).limit(2)).all()) == 1:
+            return int(ids[0])
+    raise FleetlensError(f"there is no {what} {name!r}: see `fleetlens {what} list`")
+
+
+def id_if_known(connection: Connection, table: Table, name: str) -> int | None:
+    """As `known_id`, but None for a name that nobody has heard of."""
+    try:
+        return known_id(connection, table, name)
+    except FleetlensError:
+        return None
+
+
+def is_named(name: str | None, wanted: str | None) -> bool:
+    return wanted is None or (name or "").casefold() == wanted.strip().casefold()
+
+
+def name_or_none(text: str, what: str) -> str | None:
+    return check_name(text, f"a {what}") if text.strip() else None

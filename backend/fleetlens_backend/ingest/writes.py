@@ -1,0 +1,113 @@
+"""Everything that the new readings of one transaction add to the database."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import Connection
+
+from fleetlens_backend.fleet.troubles import (
+    NewTrouble,
+    raise_troubles,
+)
+from fleetlens_backend.ingest.batches import RunBatch
+from fleetlens_backend.ingest.coil_states import CoilChanges
+from fleetlens_backend.ingest.places import NO_COIL
+from fleetlens_backend.ingest.runs import Run
+from fleetlens_backend.packing.tallies import FruitCounts
+from fleetlens_backend.store.bulk import NULL, Rows
+from fleetlens_backend.store.tables.readings import model_tallies, readings
+from fleetlens_backend.vending.rules import Rules
+from fleetlens_core.messages.readings import MangoReading, SpiralReading
+from fleetlens_core.vocabulary import UNSURE, turn_advice
+
+_DAY = 86_400.0
+_READINGS = Rows(
+    readings,
+    "run_id seq at label confidence model time_unsure arrived_at coil_id side tip_degrees line_id lot",
+)
+_MODEL_TALLIES = Rows(model_tallies, "model day label count")
+
+
+class Writes:
+    """The rows, coil states and tallies of one transaction, gathered in memory until `save`."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[Any, ...]] = []
+        self._coils = CoilChanges()
+        self._fruit = FruitCounts()
+        self._answers: dict[tuple[Any, float], dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        self._risky_scans: dict[int, list[SpiralReading]] = {}
+
+    @property
+    def raised(self) -> bool:
+        """Whether there is news for technicians."""
+        return self._coils.raised or bool(self._risky_scans)
+
+    def record(self, batch: RunBatch, run: Run, rules: Rules, now: float) -> None:
+        """Take in a batch whose readings are all new. This loop is most of the backend's work."""
+        rows, run_id, count, observe = self.rows, run.id, self._fruit.count, self._coils.observe
+        model: str | None = None
+        answers: dict[str, int] = {}
+        stored_model, day, next_day = NULL, 0.0, 0.0
+        for r, place in zip(batch.readings, batch.places, strict=True):
+            at, label, arrived = r.at, r.label, NULL
+            if at > now:
+                at = arrived = now
+            if r.model != model or not day <= at < next_day:
+                model, stored_model, day = r.model, r.model or NULL, at - at % _DAY
+                answers, next_day = self._answers[model, day], day + _DAY
+            answers[label] += 1
+            if isinstance(r, MangoReading):
+                count(place, at, r.lot, label, r.time_unsure)
+                coil_id, side, tip, line_id, lot = NULL, NULL, NULL, place.line_id, r.lot or NULL
+            else:
+                tip = NULL if r.tip_degrees is None else r.tip_degrees
+                line_id = lot = NULL
+                if place is NO_COIL:
+                    coil_id, side = NULL, r.side
+                    if label in rules.risky_for(None, None):
+                        self._risky_scans.setdefault(run.unit_id, []).append(r)
+                else:
+                    coil_id, side = place.id, NULL
+                    if label != UNSURE:
+                        observe(place, r, at, run)
+            unsure = 1 if r.time_unsure else 0  # SQLite's driver is slow to bind a bool
+            rows.append(
+                (run_id, r.seq, r.at, label, r.confidence, stored_model, unsure, arrived,
+                 coil_id, side, tip, line_id, lot)
+            )  # fmt: skip
+
+    def seal(self) -> None:
+        """Call it after the last `record`. Saving then touches no cache, so another thread may do it."""
+        self._coils.seal()
+
+    def save(self, connection: Connection, now: float) -> None:
+        before = _last_id(connection) if self._fruit.rows else 0
+        _READINGS.insert(connection, self.rows)
+        if self._fruit.rows:
+            self._fruit.save(connection, before + 1, _last_id(connection))
+        self._coils.save(connection, now)
+        answers = [
+            (model, int(day // _DAY), label, count)
+            for (model, day), counts in self._answers.items()
+            if model
+            for label, count in counts.items()
+        ]
+        _MODEL_TALLIES.add(connection, answers)
+        scanned = (
+            NewTrouble("scan", _scan_words(scans), unit_id) for unit_id, scans in self._risky_scans.items()
+        )
+        raise_troubles(connection, scanned, now)
+
+
+def _last_id(connection: Connection) -> int:
+    return connection.exec_driver_sql("SELECT max(id) FROM readings").scalar() or 0
+
+
+def _scan_words(scans: list[SpiralReading]) -> str:
+    last = scans[-1]
+    words: str = last.label
+    if last.tip_degrees is not None:
+        advice = turn_advice(last.tip_degrees)
+        words += f", {advice[0].lower()}{advice[1:]}"
+    return words if len(scans) == 1 else f"{words} (the last of {len(scans)} such scans)"

@@ -1,0 +1,1 @@
+"""Pictures from the field, people's verdicts on them, and publishing models."""

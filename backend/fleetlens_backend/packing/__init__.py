@@ -1,0 +1,1 @@
+"""Mango lines, their lots and their tallies."""

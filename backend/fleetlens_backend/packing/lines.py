@@ -1,0 +1,23 @@
+"""Listing lines, and saying where they are."""
+
+from sqlalchemy import select
+
+from fleetlens_backend.fleet.names import name_or_none, register
+from fleetlens_backend.fleet.sites import site_as_known
+from fleetlens_backend.store.database import Database, announce_change
+from fleetlens_backend.store.tables.fleet import lines
+
+
+def list_lines(database: Database) -> dict[str, str | None]:
+    """Each line, with its site if it has one."""
+    with database.read() as connection:
+        return {row.name: row.site for row in connection.execute(select(lines).order_by(lines.c.name))}
+
+
+def set_line_site(database: Database, line: str, site: str | None) -> None:
+    """Say where a line is, adding the line if it is new."""
+    line = register(database, "line", line)
+    with database.write() as connection:
+        site = site_as_known(connection, site or "") or name_or_none(site or "", "site")
+        connection.execute(lines.update().filter_by(name=line).values(site=site))
+        announce_change(connection)

@@ -1,0 +1,1 @@
+"""Running the backend: its start-up, its loop and its metrics."""

@@ -1,0 +1,87 @@
+"""What the operator wants each unit to run, read in a few small queries."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from sqlalchemy import Connection, select
+
+from fleetlens_backend.packing.lot_spans import LotSpans
+from fleetlens_backend.store.tables.learning import model_files, rollouts
+from fleetlens_backend.store.tables.lines import lots
+from fleetlens_backend.store.tables.units import unit_settings
+from fleetlens_core.messages.transfer import FileRef
+
+EVERY_UNIT = ""
+
+
+class Published(NamedTuple):
+    name: str
+    file: FileRef
+    at: float
+
+
+class Tuning(NamedTuple):
+    heartbeat_seconds: float | None = None
+    confirm_minutes: float | None = None
+    picture_megabytes_a_day: float | None = None
+    route: str | None = None
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The model, tuning and lot that each unit should have."""
+
+    models: dict[str, dict[str, Published]]  # by task, then unit
+    tunings: dict[str, Tuning]  # by unit, each already filled in from EVERY_UNIT's
+    lots: dict[int, LotSpans]  # by line: those not yet closed
+    ever_published: frozenset[str]  # by hash
+
+    @classmethod
+    def load(cls, connection: Connection, now: float) -> Self:
+        hashes = frozenset(connection.scalars(select(model_files.c.sha256)))
+        return cls(_load_models(connection), _load_tunings(connection), _load_lots(connection, now), hashes)
+
+    def model_for(self, unit: str, task: str) -> Published | None:
+        """None stands for the model that the unit was installed with."""
+        models = self.models.get(task, {})
+        return models.get(unit) or models.get(EVERY_UNIT)
+
+    def tuning_for(self, unit: str) -> Tuning:
+        return self.tunings.get(unit, self.tunings[EVERY_UNIT])
+
+    def lot_on(self, line_id: int, now: float) -> str | None:
+        spans = self.lots.get(line_id)
+        return (spans and spans.lot_at(now, None)) or None
+
+
+def _load_models(connection: Connection) -> dict[str, dict[str, Published]]:
+    models: dict[str, dict[str, Published]] = defaultdict(dict)
+    for row in connection.execute(
+        select(rollouts, model_files.c.name, model_files.c.size)
+        .join(model_files)
+        .where(rollouts.c.undone_at.is_(None))
+        .order_by(rollouts.c.id)
+    ):
+        if not row.units:
+            models[row.task].clear()
+        published = Published(row.name, FileRef(row.sha256, row.size), row.published_at)
+        models[row.task].update(dict.fromkeys(row.units or [EVERY_UNIT], published))
+    return dict(models)
+
+
+def _load_tunings(connection: Connection) -> dict[str, Tuning]:
+    rows = connection.execute(select(unit_settings.c.unit, *unit_settings.c[Tuning._fields]))
+    own = {unit: Tuning(*values) for unit, *values in rows}
+    common = own.setdefault(EVERY_UNIT, Tuning())
+    return {
+        unit: common._replace(**{key: value for key, value in tuning._asdict().items() if value is not None})
+        for unit, tuning in own.items()
+    }
+
+
+def _load_lots(connection: Connection, now: float) -> dict[int, LotSpans]:
+    by_line = defaultdict(list)
+    for row in connection.execute(select(lots).where(lots.c.closed_at.is_(None) | (lots.c.closed_at > now))):
+        by_line[row.line_id].append((row.opened_at, row.closed_at, row.name))
+    return {line_id: LotSpans(line_id, spans) for line_id, spans in by_line.items()}

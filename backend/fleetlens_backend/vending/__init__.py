@@ -1,0 +1,1 @@
+"""Machines, the rules that judge their coils, and incidents."""

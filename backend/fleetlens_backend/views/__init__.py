@@ -1,1 +1,0 @@
-"""Read-only queries for the pages of the dashboard. They read state and tallies, never the readings."""

@@ -1,0 +1,1 @@
+"""The MQTT messages that units and the backend exchange."""

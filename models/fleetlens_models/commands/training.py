@@ -1,0 +1,156 @@
+"""`model train`, `evaluate` and `explain`: making a model better, and seeing how good it is."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter, validators
+
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.vocabulary import Task
+from fleetlens_models.commands.classify import ModelFile
+
+if TYPE_CHECKING:
+    from fleetlens_models.training.dataset import Example
+
+
+def train(
+    folder: Path,
+    /,
+    *,
+    out: Path = Path(),
+    base: Path | None = None,
+    use_all: Annotated[bool, Parameter(negative=())] = False,
+    steps: Annotated[int | None, Parameter(validator=validators.Number(gte=10, lte=20_000))] = None,
+) -> None:
+    """Fine-tune a model on your own pictures, then compare old and new on some that it has not seen.
+
+    Parameters
+    ----------
+    folder
+        Class folders (Up, Right, Down, Left, or A to E, and Unsure), or a labels.csv and its pictures.
+    out
+        The .onnx file to write, or a folder in which to name it for its version.
+    base
+        The model to start from, with its .safetensors beside it. Default: the shipped one.
+    use_all
+        Hold nothing out. The model learns from every picture, and there is no comparison.
+    steps
+        How long to train. Default: more for more pictures.
+    """
+    import shlex
+    import tempfile
+
+    from rich.console import Console
+
+    from fleetlens_models.runtime import Model
+    from fleetlens_models.training.dataset import hold_out, read_examples, task_of
+    from fleetlens_models.training.judging import comparison, judge
+
+    examples = read_examples(folder)
+    task = task_of(examples)
+    old = Model(task, base)
+    named = out.suffix.lower() == ".onnx"
+    if named and out.exists():
+        raise FleetlensError(f"{out} already exists; move it, or name another file with --out")
+    destination = out.parent if named else out
+    destination.mkdir(parents=True, exist_ok=True)
+    taught, held_out = (examples, []) if use_all else hold_out(examples)
+    kept = f", holding out {_sized(held_out)}" if held_out else ""
+    print(f"Training {old.name} on {_sized(taught)}{kept}", file=sys.stderr)
+    before = judge(task, old.path, held_out)
+    with tempfile.TemporaryDirectory(dir=destination, prefix=".training-") as scratch:
+        draft = Path(scratch) / "model.onnx"
+        _fine_tuner(task)(taught, old.path, draft, steps)
+        name = Model(task, draft).name
+        written = out if named else out / f"{name}.onnx"
+        draft.with_suffix(".safetensors").replace(written.with_suffix(".safetensors"))
+        draft.replace(written)
+    after = judge(task, written, held_out)
+    for aspect in before:
+        Console().print(comparison(before[aspect], after[aspect], old.name, name))
+    if sum(scores.right for scores in after.values()) < sum(scores.right for scores in before.values()):
+        print(f"Wrote {written}, but it does worse than {old.name}. Check the labels, or add pictures.")
+    else:
+        print(f"Wrote {written}. To try it: fleetlens model publish {shlex.quote(str(written))} --unit NAME")
+
+
+def evaluate(folder: Path, /, *, model: ModelFile = None, out: Path = Path("confusion.png")) -> None:
+    """Score a model on labelled pictures, by class and on average. Unsure counts as wrong.
+
+    Parameters
+    ----------
+    folder
+        Class folders, or a labels.csv and its pictures.
+    out
+        Where to draw the confusion matrix.
+    """
+    from rich.console import Console
+
+    from fleetlens_models.training.dataset import read_examples, task_of
+    from fleetlens_models.training.judging import judge
+
+    examples = read_examples(folder)
+    by_aspect = judge(task_of(examples), model, examples)
+    for aspect, scores in by_aspect.items():
+        Console().print(scores.table(aspect.capitalize()))
+        picture = out.with_stem(f"{out.stem}-{aspect}") if len(by_aspect) > 1 else out
+        scores.save_confusion(picture)
+        print(f"Wrote {picture}")
+
+
+def explain(
+    task: Task, paths: list[Path], /, *, model: ModelFile = None, out: Path = Path("explained")
+) -> None:
+    """Show which parts of each picture gave the model its answer.
+
+    Parameters
+    ----------
+    task
+        spiral for crops around one coil, mango for photos of one fruit.
+    paths
+        Pictures, or folders of them.
+    out
+        The folder to draw in.
+    """
+    from collections import Counter
+
+    from fleetlens_models.pictures import find_pictures, read_picture
+    from fleetlens_models.runtime import Model
+    from fleetlens_models.training.judging import ENOUGH_PIXELS
+
+    if task == "spiral":
+        from fleetlens_models.training.spiral.explain import explain as draw
+    else:
+        from fleetlens_models.training.mango.explain import explain as draw
+
+    opened = Model(task, model)
+    files = [
+        file for file in find_pictures(paths) if file in paths or out.resolve() not in file.resolve().parents
+    ]
+    if not files:
+        raise FleetlensError(f"no pictures in {', '.join(map(str, paths))}, outside {out}")
+    if any(file.resolve().parent == out.resolve() for file in files):
+        raise FleetlensError(f"drawing in {out} could overwrite the pictures; name another folder with --out")
+    uses: Counter[str] = Counter()
+    for file in files:
+        uses[file.stem] += 1  # Up/1.jpg and Down/1.jpg must not share a drawing
+        stem = file.stem if uses[file.stem] == 1 else f"{file.stem} ({uses[file.stem]})"
+        for written in draw(opened.path, read_picture(file, ENOUGH_PIXELS), out / stem):
+            print(f"{file} -> {written}")
+
+
+def _fine_tuner(task: Task) -> "Callable[[Sequence[Example], Path, Path, int | None], None]":
+    # PyTorch's threads spin while they wait, which beside a running server costs more than it gains.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if task == "spiral":
+        from fleetlens_models.training.spiral.tuning import fine_tune
+    else:
+        from fleetlens_models.training.mango.tuning import fine_tune
+    return fine_tune
+
+
+def _sized(examples: "Sequence[Example]") -> str:
+    return f"{len(examples)} picture(s) in {len({example.group for example in examples})} group(s)"

@@ -1,0 +1,163 @@
+"""How coil models do on the test sets, none of whose coils they were trained on."""
+
+import csv
+import json
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fleetlens_core.vocabulary import UNSURE, degrees_apart, placement_at
+from fleetlens_models.painters.vending.prints import Stock
+from fleetlens_models.pictures import Picture, find_pictures, read_picture
+from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
+from fleetlens_models.spiral.geometry import REACH, Circle, crop_around
+from fleetlens_models.spiral.locator import CoilLocator
+from fleetlens_models.training.dataset import DatasetError, read_examples
+from fleetlens_models.training.spiral.scenes import MIDDLE, paint_scenes
+
+Row = tuple[str, str]  # what was measured, and the figure
+
+NEAR_DEGREES = 25
+FAULTS = ("a hand", "glare", "blur", "darkness")
+
+_UNSEEN = 10**9  # training paints from seeds far below this
+_NEEDED = ("spiral/study", "spiral/varied", "spiral/trays/coils.json", "spiral-photo/coils.csv")
+
+
+def check_sets(data: Path) -> None:
+    if missing := [name for name in _NEEDED if not (data / name).exists()]:
+        raise DatasetError(
+            f"{data} lacks {', '.join(missing)}; to score your own pictures, use `model evaluate`"
+        )
+
+
+def score_classifier(classifier: CoilClassifier, data: Path) -> Iterator[Row]:
+    yield from real_crops(classifier, data / "spiral-photo")
+    for name in ("study", "varied"):
+        yield from renders(classifier, data / "spiral" / name)
+    photos = {
+        name: map(read_picture, find_pictures([data / name]))
+        for name in ("packets", "mango")
+        if (data / name).is_dir()
+    }
+    for name, pictures in {**photos, "blank and noise": _blank_and_noise()}.items():
+        declined = [classifier.classify(picture).label == UNSURE for picture in pictures]
+        yield f"No coil ({name}): Unsure", _share(declined)
+    examples = [(read_picture(e.path), e.tip_degrees or 0) for e in read_examples(data / "spiral" / "varied")]
+    for fault in FAULTS:
+        declined = [classifier.classify(spoil(crop, tip, fault)).label == UNSURE for crop, tip in examples]
+        yield f"Rendered varied, with {fault}: Unsure", _share(declined)
+    yield from _confidence(classifier)
+
+
+def _confidence(classifier: CoilClassifier, count: int = 1500) -> Iterator[Row]:
+    """Stated confidence beside the share that is right, on painted coils that no model has seen."""
+    scenes = paint_scenes(range(_UNSEEN, _UNSEEN + count), Stock(variety=200))
+    readable = scenes.verdicts == 0
+    answers = [
+        classifier.classify(crop_around(scene[..., :3], MIDDLE)) for scene in scenes.pictures[readable]
+    ]
+    stated = np.array([answer.confidence for answer in answers])
+    guessed = [placement_at(answer.tip_degrees) for answer in answers]
+    right = np.array(guessed) == [placement_at(tip) for tip in scenes.tips[readable]]
+    for low, high in ((0, 0.6), (0.6, 0.9), (0.9, 1)):
+        band = (low < stated) & (stated <= high)
+        if band.any():
+            yield f"Painted, confidence near {stated[band].mean():.0%}: right", _share(right[band].tolist())
+
+
+def score_locator(locator: CoilLocator, data: Path) -> Iterator[Row]:
+    trays, photo = data / "spiral" / "trays", data / "spiral-photo"
+    rendered = {trays / name: coils for name, coils in json.loads((trays / "coils.json").read_text()).items()}
+    real = {photo / "cabinet-left.jpg": _real_coils(photo)}
+    for name, pictures in (("Rendered trays", rendered), ("Real cabinet", real)):
+        hits: list[bool] = []
+        false, right = 0, []
+        for path, coils in pictures.items():
+            picture = read_picture(path)
+            found = locator.locate(picture)
+            answers = list(zip(found, locator.classifier.classify_near(picture, found), strict=True))
+            truth = [Circle(*(float(coil[field]) for field in Circle._fields)) for coil in coils]
+            hits += [any(same_coil(coil, circle) for circle in found) for coil in truth]
+            false += sum(not any(same_coil(coil, circle) for coil in truth) for circle in found)
+            for coil, place in zip(coils, truth, strict=True):
+                right.append(any(same_coil(place, at) and _agrees(answer, coil) for at, answer in answers))
+        yield f"{name}: coils found", _share(hits)
+        yield f"{name}: found and answered rightly", _share(right)
+        yield f"{name}: false finds", str(false)
+
+
+def _agrees(answer: CoilAnswer, coil: dict[str, str]) -> bool:
+    """Rendered trays give each coil's placement, and the real cabinet its angle."""
+    if "label" in coil:
+        return answer.label == coil["label"]
+    near = degrees_apart(answer.tip_degrees, float(coil["tip_degrees"])) <= NEAR_DEGREES
+    return near and answer.label != UNSURE
+
+
+def same_coil(truth: Circle, found: Circle) -> bool:
+    """The centre and the radius are each right to a quarter of the radius."""
+    return max(math.dist(truth[:2], found[:2]), abs(truth.radius - found.radius)) <= truth.radius / 4
+
+
+def spoil(crop: Picture, tip_degrees: float, fault: str) -> Picture:
+    """The crop with its tip made unreadable, by other means than the training painter's."""
+    middle, radius = np.array(crop.shape[1::-1]) / 2, len(crop) / 2 / REACH
+    if fault == "blur":
+        return cv2.blur(crop, (round(radius / 3),) * 2)
+    if fault == "darkness":
+        return crop // 20
+    outward = radius * np.array([np.sin(np.radians(tip_degrees)), -np.cos(np.radians(tip_degrees))])
+    start, end = ((middle + reach * outward).astype(int).tolist() for reach in (0.8, 2))
+    if fault == "a hand":
+        return cv2.line(crop.copy(), start, end, (125, 155, 205), round(radius), cv2.LINE_AA)
+    spot = cv2.circle(np.zeros_like(crop), start, round(0.9 * radius), (255, 255, 255), -1)
+    return cv2.add(crop, cv2.GaussianBlur(spot, (0, 0), radius / 6))
+
+
+def _real_coils(folder: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader((folder / "coils.csv").read_text().splitlines()))
+
+
+def real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
+    near, sure = [], []
+    for coil in _real_coils(folder):
+        crop, tip = read_picture(folder / "crops" / f"{coil['slot']}.png"), float(coil["tip_degrees"])
+        for picture, degrees in ((crop, tip), (cv2.flip(crop, 1), -tip)):
+            answer = classifier.classify(picture)
+            near.append(degrees_apart(answer.tip_degrees, degrees) <= NEAR_DEGREES)
+            sure.append(answer.label != UNSURE)
+    name = "Real crops and their mirror images"
+    yield f"{name}: within {NEAR_DEGREES} degrees", _share(near)
+    yield f"{name}: Unsure", str(sure.count(False))
+    yield (
+        f"{name}: sure and wrong",
+        str(sum(said and not right for said, right in zip(sure, near, strict=True))),
+    )
+
+
+def renders(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
+    pairs = [(example, classifier.classify(read_picture(example.path))) for example in read_examples(folder)]
+    errors = [
+        degrees_apart(e.tip_degrees, answer.tip_degrees) for e, answer in pairs if e.tip_degrees is not None
+    ]
+    name = f"Rendered {folder.name}"
+    yield f"{name}: right", _share([answer.label == example.label for example, answer in pairs])
+    yield f"{name}: sure and wrong", _share([answer.label not in (e.label, UNSURE) for e, answer in pairs])
+    yield f"{name}: mean confidence", f"{statistics.fmean(answer.confidence for _, answer in pairs):.1%}"
+    yield f"{name}: median angle error", f"{statistics.median(errors or [math.nan]):.1f} degrees"
+
+
+def _blank_and_noise() -> Iterator[Picture]:
+    rng = np.random.default_rng(0)
+    for level in range(0, 256, 5):
+        yield np.full((224, 224, 3), level, np.uint8)
+        yield rng.normal(level, rng.uniform(2, 80), (224, 224, 3)).clip(0, 255).astype(np.uint8)
+
+
+def _share(outcomes: Sequence[bool]) -> str:
+    return f"{sum(outcomes)} of {len(outcomes)} ({sum(outcomes) / max(len(outcomes), 1):.1%})"
