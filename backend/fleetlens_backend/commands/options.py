@@ -1,5 +1,6 @@
 """The options that every server command takes."""
 
+import getpass
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,3 +39,11 @@ class DataOptions:
 
 
 DEFAULT_DATA = DataOptions()
+
+AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON Lines.")]
+By = Annotated[str | None, Parameter(help="Who is doing it, for the record. Default: your login name.")]
+DryRun = Annotated[bool, Parameter(negative=(), help="Say what would change, and change nothing.")]
+
+
+def who(by: str | None) -> str:
+    return by or getpass.getuser()

@@ -1,4 +1,4 @@
-"""Tables and progress on the terminal."""
+"""Tables, JSON and progress on the terminal."""
 
 import re
 import sys
@@ -16,6 +16,13 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], empty: 
         return
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *cells)))
+
+
+def print_json(items: Iterable[object]) -> None:
+    """JSON Lines: one object, from a dataclass or a dict, for each item."""
+    import msgspec
+
+    sys.stdout.write(msgspec.json.Encoder(enc_hook=str).encode_lines(items).decode())
 
 
 @contextmanager

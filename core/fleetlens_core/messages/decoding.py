@@ -26,7 +26,7 @@ _RUN_IN_FRONT = re.compile(rb'\s*\{\s*"run"\s*:\s*"([ !#-\[\]-~]{1,64})"')
 _FIELD = re.compile(r"`\$\.(\w+)`$")
 _MISSING = re.compile(r"missing required field `(\w+)`")
 _KINDS: dict[str, type[Reading]] = {"spiral": SpiralReading, "mango": MangoReading}
-_NAMES = ("machine", "slot", "line", "lot", "model")
+_NAMES = ("machine", "slot", "line", "lot", "model", "by")
 _EXPECTED = {
     "seq": "a whole number from 1 to 2^53",
     "at": "a Unix time in seconds",
@@ -34,6 +34,9 @@ _EXPECTED = {
     "tip_degrees": "an angle from 0 to 360",
     "time_unsure": "true or false",
     "side": "'left' or 'right'",
+    "maturity": "'immature', 'partial' or 'mature'",
+    "appearance": "'first', 'second' or 'third'",
+    **dict.fromkeys(("length_mm", "width_mm"), "a length above 0 and up to 1000 mm"),
     "kind": "'spiral' or 'mango'",
     **dict.fromkeys(_NAMES, f"text of 1 to {MAX_NAME_LENGTH} printable characters"),
 }

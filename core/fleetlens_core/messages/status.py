@@ -73,12 +73,14 @@ class Orders(Struct, kw_only=True, omit_defaults=True):
     settings: FileRef | None = None  # a JSON file holding FleetSettings
     model: FileRef | None = None  # None asks for the model that the unit was installed with
     lot: str | None = None  # the lot open on the unit's line
+    any_maturity: bool = False  # that lot's cultivar is graded by appearance alone
 
 
 class CoilPlan(Struct, omit_defaults=True):
     slot: str
     side: Side = "right"
-    risky: list[Placement] | None = None  # None follows the machine
+    risky: list[Placement] | None = None  # None follows the machine; empty where a pusher is fitted
+    home: float | None = None  # the angle at which a person approved it
 
 
 class MachinePlan(Struct):

@@ -1,0 +1,8 @@
+"""Cultivars, sizes and lot edits."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass
