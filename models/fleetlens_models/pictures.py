@@ -1,27 +1,47 @@
-"""Finding, reading and writing picture files."""
+"""Finding, reading and writing picture files. Whatever its format, a picture is read as a viewer shows it."""
 
 import io
+import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
 from cv2.typing import MatLike
+from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import IFD, Base
 
 from fleetlens_core.errors import FleetlensError
 
-Picture = MatLike  # height x width x BGR, uint8
+if TYPE_CHECKING:
+    from PIL.ImageCms import ImageCmsTransform
 
-# HEIC is listed so that an iPhone's photos are named as unreadable, not passed over in silence.
-SUFFIXES = frozenset({".avif", ".bmp", ".heic", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+Picture = MatLike  # height x width x BGR, uint8, in sRGB
+
+SUFFIXES = frozenset(
+    {".avif", ".bmp", ".heic", ".heif", ".hif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+)
 MAX_FILE_BYTES = 200 * 2**20
+MAX_PIXELS = 120_000_000
 
-_LARGE_FILE_BYTES = 300_000
-_SHRINKING = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+_BACKDROP = (128, 128, 128)  # behind transparent pixels: white, steel and black things all show against it
+_NOT_A_PICTURE = "not a whole JPEG, HEIC, PNG, WebP, AVIF, TIFF or BMP picture"
+
+# Pillow warns of flaws in tags that it then passes over, and of sizes that are checked here.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 class PictureError(FleetlensError):
     """A picture cannot be read or written."""
+
+
+class Photo(NamedTuple):
+    picture: Picture
+    taken_at: datetime | None  # by the camera's clock; with no zone unless the camera noted one
 
 
 def find_pictures(paths: Iterable[Path]) -> Iterator[Path]:
@@ -37,37 +57,95 @@ def find_pictures(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def read_picture(path: Path, enough: int | None = None) -> Picture:
-    """The picture, turned upright by its EXIF tag.
+    """The picture: upright, in sRGB, and with nothing transparent.
 
-    With `enough`, a large JPEG may be shrunk as it loads, but never below that many pixels a side.
+    With `enough`, a large one is shrunk as it loads, but never below that many pixels a side.
     """
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise PictureError(f"{path}: {error.strerror}") from error
+    with _opened(content, str(path)) as image:
+        return _pixels(image, enough)
+
+
+def decode_photo(content: bytes, name: str, enough: int | None = None) -> Photo:
+    """As `read_picture`, from a file's bytes and with the time of taking. `name` is for errors."""
+    with _opened(content, name) as image:
+        taken_at = _taken_at(image)
+        return Photo(_pixels(image, enough), taken_at)
+
+
+@contextmanager
+def _opened(content: bytes, name: str) -> Iterator[Image.Image]:
     if not 0 < len(content) <= MAX_FILE_BYTES:
-        raise PictureError(f"{path}: the file is {'over 200 MB' if content else 'empty'}")
+        raise PictureError(f"{name}: the file is {'over 200 MB' if content else 'empty'}")
     try:
-        # Unlike imread, imdecode refuses a half-written JPEG.
-        picture = cv2.imdecode(np.frombuffer(content, np.uint8), _decoding_mode(content, enough))
-    except cv2.error as error:
-        raise PictureError(f"{path}: the picture is over 120 megapixels") from error
-    if picture is None:
-        raise PictureError(f"{path}: not a whole JPEG, PNG, WebP, TIFF or BMP picture")
-    return picture
+        with _identify(io.BytesIO(content)) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except Image.DecompressionBombError as error:
+        raise PictureError(f"{name}: the picture is over 120 megapixels") from error
+    except (OSError, EOFError, RuntimeError, SyntaxError, ValueError) as error:  # each decoder has its own
+        raise PictureError(f"{name}: {_NOT_A_PICTURE}") from error
 
 
-def _decoding_mode(content: bytes, enough: int | None) -> int:
-    if enough is None or len(content) < _LARGE_FILE_BYTES:
-        return cv2.IMREAD_COLOR
-    from PIL.JpegImagePlugin import JpegImageFile  # OpenCV cannot read a header alone
+def _identify(file: BinaryIO) -> Image.Image:
+    # Formats are named because some of Pillow's others would start a program.
+    try:
+        return Image.open(file, formats=("JPEG", "PNG", "BMP"))
+    except UnidentifiedImageError:
+        _load_heif_decoder()
+        return Image.open(file, formats=("AVIF", "HEIF", "WEBP", "TIFF"))
+
+
+@cache
+def _load_heif_decoder() -> None:
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener(depth_images=False, aux_images=False)
+
+
+def _pixels(image: Image.Image, enough: int | None) -> Picture:
+    if enough:
+        image.draft(None, (enough, enough))
+    ImageOps.exif_transpose(image, in_place=True)
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I;16"):  # converting would clip it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        layer, image = image.convert("RGBA"), Image.new("RGB", image.size, _BACKDROP)
+        image.paste(layer, mask=layer)
+    elif image.mode not in ("RGB", "CMYK"):
+        image = image.convert("RGB")
+    if enough and (factor := min(image.size) // enough) > 1:
+        image = image.reduce(factor)
+    if profile and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
+    return cv2.cvtColor(np.asarray(image if image.mode == "RGB" else image.convert("RGB")), cv2.COLOR_RGB2BGR)
+
+
+@lru_cache(8)
+def _to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+    """None for a profile that is damaged or is for other channels, which viewers pass over too."""
+    from PIL import ImageCms
 
     try:
-        shorter = min(JpegImageFile(io.BytesIO(content)).size)
-    except (OSError, SyntaxError):  # Pillow's word for another format
-        return cv2.IMREAD_COLOR
-    return next((mode for by, mode in _SHRINKING.items() if shorter // by >= enough), cv2.IMREAD_COLOR)
+        return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None
+
+
+def _taken_at(image: Image.Image) -> datetime | None:
+    tags = image.getexif().get_ifd(IFD.Exif)
+    day, _, time = str(tags.get(Base.DateTimeOriginal, "")).strip("\0 ").partition(" ")
+    offset = str(tags.get(Base.OffsetTimeOriginal, "")).strip("\0 :")  # an unknown one is written as blanks
+    try:
+        return datetime.fromisoformat(f"{day.replace(':', '-')}T{time}{offset}")
+    except ValueError:
+        return None
 
 
 def encode_jpeg(picture: Picture, quality: int = 88) -> bytes:
