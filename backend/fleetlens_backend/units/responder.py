@@ -52,6 +52,11 @@ class UnitResponder:
         self._unswept: dict[str, None] = {}  # units whose orders may be stale, in turn
         self._model_contents: dict[str, bytes] = {}
 
+    @property
+    def busy(self) -> bool:
+        """Whether some units have yet to hear of a change, so that `tick` should come again at once."""
+        return bool(self._unswept) and self._revision is not None
+
     def handle(self, messages: Sequence[tuple[str, Up, bytes]], now: float) -> list[Message]:
         """Take (unit, channel, payload) triples, and return what to publish."""
         if self._revision is None:
