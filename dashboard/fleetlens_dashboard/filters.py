@@ -1,14 +1,17 @@
-"""The search box, the site and route filters, and pages of a long list. All live in the page's address."""
+"""The search box, the site and route filters, and pages of a long list. All live in the page's address.
+
+Only the browser writes the address. Were Python to write it too, its answer to a change would undo the next.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from fleetlens_backend.fleet.scope import Scope, choices
-from fleetlens_dashboard.panels import asked, asked_number
+from fleetlens_dashboard.panels import asked, asked_number, still
+from fleetlens_dashboard.selections import as_offered, scope_of
 from fleetlens_dashboard.session import database
 
 PAGE_SIZE = 25
@@ -23,6 +26,23 @@ class Page:
     @property
     def offset(self) -> int:
         return (self.number - 1) * PAGE_SIZE
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A list to choose from, kept in the parameter of that name."""
+
+    name: str
+    options: list[str]
+    placeholder: str
+
+    @property
+    def asked(self) -> str:
+        return asked(self.name)
+
+    @property
+    def chosen(self) -> str | None:
+        return as_offered(self.asked, self.options)
 
 
 def page_of(total: int) -> Page:
@@ -45,52 +65,19 @@ def toolbar() -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="center", key="toolbar")
 
 
-def search_box() -> str:
-    typed: str = st.text_input(
-        "Search",
-        **_in_address("search", asked("search")),
-        live=True,
-        max_chars=100,
-        placeholder="Search",
-        icon=":material/search:",
-        label_visibility="collapsed",
-        width=220,
-    )
-    return typed
+def filtered_heading(title: str, *picks: Pick, search: bool = True) -> None:
+    """A heading with its filters, and a word on any that names something that is not there."""
+    with toolbar():
+        still("heading", title=title)
+        still("filters", picks=picks, search=search)
+    if unknown := [pick for pick in picks if pick.chosen and pick.chosen not in pick.options]:
+        still("unknown_filters", picks=unknown)
 
 
-def pick(label: str, options: list[str], placeholder: str) -> str | None:
-    if not options:
-        return None
-    name = label.lower()
-    return st.selectbox(
-        label,
-        options,
-        index=None,
-        **_in_address(name, asked(name) if asked(name) in options else None),
-        placeholder=placeholder,
-        label_visibility="collapsed",
-        width=170,
-    )
-
-
-def machine_filters() -> Scope:
+def machine_filters(title: str, *more: Pick) -> Scope:
+    """The heading of a page about machines. Returns those that its address asks for."""
     offered = choices(database())
-    search = search_box()
-    site, route = pick("Site", offered.sites, "All sites"), pick("Route", offered.routes, "All routes")
-    return Scope(search, site, (route,) if route else None)
-
-
-def _in_address(name: str, value: str | None) -> dict[str, Any]:
-    """Ties a widget to a parameter. With Streamlit's own `bind`, a link could not set that parameter."""
-
-    def changed() -> None:
-        st.query_params.pop("page", None)
-        if st.session_state[name]:
-            st.query_params[name] = st.session_state[name]
-        else:
-            st.query_params.pop(name, None)
-
-    if st.session_state.get(name) != value:
-        st.session_state[name] = value
-    return {"key": name, "on_change": changed}
+    filtered_heading(
+        title, *more, Pick("site", offered.sites, "All sites"), Pick("route", offered.routes, "All routes")
+    )
+    return scope_of(offered, **filter_parameters())

@@ -4,7 +4,6 @@ A whole panel is one Streamlit element, so a refresh costs one message however m
 """
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from typing import Any
 import streamlit as st
 
 from fleetlens_core.errors import FleetlensError
+from fleetlens_dashboard import taps
 from fleetlens_dashboard.markup import ASSETS, link, render
 from fleetlens_dashboard.session import Viewer, viewer_of, viewer_zone
 from fleetlens_dashboard.wording import whole_number
@@ -23,6 +23,7 @@ REFRESH_SECONDS = 1.0
 TOAST_SECONDS = 5.0
 
 # Takes the viewer and the strings that the button carries; returns what to tell them.
+# The button names all that the viewer saw, such as a version or a lot, so that a second tap does no more.
 Action = Callable[..., str]
 
 
@@ -48,14 +49,22 @@ def live(
 
     @st.fragment(run_every=every)
     def refresh() -> None:
+        answered: list[str] = []
         try:
             viewer = current_viewer(template)
-            _answer_taps(template, viewer, actions or {})
+            answered = _answer_taps(template, viewer, actions or {})
             now = time.time()
             html = render(template, **_surroundings(viewer, now, parameters) | dict(load(now)))
         except FleetlensError as error:  # the database is away; the next refresh tries again
             html = "" if template != "status" and every else render("note", text=sentence(error), tone="bad")
-        _mount(template, html=html + _toast_for(template), watchdog=template == "status")
+        _mount(
+            template,
+            html=html + _toast_for(template),
+            watchdog=template == "status",
+            address=parameters,
+            process=taps.PROCESS,
+            answered=answered,
+        )
 
     with st.container():  # gives each panel's fragment a place, and so an identity, of its own
         refresh()
@@ -124,15 +133,16 @@ def _surroundings(viewer: Viewer, now: float, parameters: dict[str, str]) -> dic
     }
 
 
-def _answer_taps(panel: str, viewer: Viewer, actions: Mapping[str, Action]) -> None:
-    answered = st.session_state.setdefault("answered", deque(maxlen=100))
-    for at, action, *arguments in st.session_state.get(_key(panel), {}).get("taps") or ():
-        if at not in answered and action in actions:
-            answered.append(at)
-            try:
-                _say(actions[action](viewer, *map(str, arguments)), "good", panel)
-            except FleetlensError as error:
-                _say(sentence(error), "bad", panel)
+def _answer_taps(panel: str, viewer: Viewer, actions: Mapping[str, Action]) -> list[str]:
+    """Returns their ids, so that the browser stops sending them."""
+    sent = [list(map(str, tap)) for tap in st.session_state.get(_key(panel), {}).get("taps") or ()]
+    for tap_id, action, *arguments in sent:
+        try:
+            if action in actions and taps.claim(tap_id):
+                _say(actions[action](viewer, *arguments), "good", panel)
+        except FleetlensError as error:
+            _say(sentence(error), "bad", panel)
+    return [tap[0] for tap in sent]
 
 
 def _say(text: str, tone: str, panel: str) -> None:

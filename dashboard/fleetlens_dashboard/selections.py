@@ -5,10 +5,23 @@ from dataclasses import replace
 from itertools import groupby
 
 from fleetlens_backend.alerts.technicians import list_technicians
-from fleetlens_backend.fleet.scope import Scope, route_sizes
+from fleetlens_backend.fleet.names import is_named
+from fleetlens_backend.fleet.scope import Choices, Scope, route_sizes
 from fleetlens_backend.overview.machine import Coil
 from fleetlens_core.names import natural
 from fleetlens_dashboard.session import database
+
+
+def as_offered(name: str, options: list[str]) -> str | None:
+    """A name from an address, in any letter case. An unknown one stays, so that it matches nothing."""
+    if not name or name in options:
+        return name or None
+    return next((option for option in options if is_named(option, name)), name)
+
+
+def scope_of(offered: Choices, search: str, site: str, route: str) -> Scope:
+    on_route = as_offered(route, offered.routes)
+    return Scope(search, as_offered(site, offered.sites), (on_route,) if on_route else None)
 
 
 def on_routes_of(technician: str, scope: Scope) -> Scope:

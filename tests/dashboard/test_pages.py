@@ -2,33 +2,30 @@
 
 import csv
 import io
-import json
 import re
 import time
 from html import unescape
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 import cv2
 import numpy as np
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from fleetlens_backend.access.accounts import list_accounts
-from fleetlens_backend.alerts.technicians import list_technicians
-from fleetlens_backend.learning import review
+from fleetlens_backend.alerts.technicians import list_technicians, save_technician
+from fleetlens_backend.learning import review, rollout
 from fleetlens_backend.packing.lots import list_lots
-from fleetlens_backend.store.database import Database
 from fleetlens_backend.vending.machines import list_machines
 from fleetlens_backend.vending.rules import list_rules
 from fleetlens_core.errors import FleetlensError
-from fleetlens_dashboard import panels
-from fleetlens_dashboard.launch import SETTINGS_VARIABLE, DashboardSettings
+from fleetlens_dashboard import panels, taps
 from fleetlens_dashboard.session import Viewer
 from fleetlens_dashboard.views import units
 from fleetlens_dashboard.views.review import ReviewQueue
 from fleetlens_dashboard.web.routes import qr_code
 from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, TableRequest
-from support.small_fleet import AWKWARD, SmallFleet
+from support.pages import checked, html_of, opened, tapped, text_of, widget
+from support.small_fleet import AWKWARD
 
 TECHNICIAN = Viewer("north", is_operator=False, signed_in=True, technician="North route")
 PAGES = {
@@ -55,51 +52,6 @@ PAGES = {
     "settings?show=import": ("What the file needs", "What the file needs"),
     "settings?show=accounts": ("No accounts yet", "No accounts yet"),
 }
-
-
-@pytest.fixture
-def empty(tmp_path, monkeypatch):
-    database = Database.in_folder(tmp_path)
-    monkeypatch.setenv(
-        SETTINGS_VARIABLE, DashboardSettings(str(database.url)).environment()[SETTINGS_VARIABLE]
-    )
-    return database
-
-
-@pytest.fixture
-def small(empty):
-    return SmallFleet(empty).database
-
-
-def script(view):
-    import importlib
-
-    importlib.import_module(f"fleetlens_dashboard.views.{view}").show()
-
-
-def opened(address):
-    page = AppTest.from_function(script, args=(urlsplit(address).path,), default_timeout=60)
-    page.query_params.update(parse_qsl(urlsplit(address).query))
-    return checked(page)
-
-
-def checked(page):
-    page = page.run()
-    assert not page.exception
-    return page
-
-
-def html_of(page):
-    drawn = [json.loads(panel.proto.json)["html"] for panel in page.get("bidi_component")]
-    return "".join([*drawn, *(note.proto.body for note in page.get("html"))])
-
-
-def text_of(page):
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", html_of(page))).split())
-
-
-def widget(widgets, label):
-    return next(one for one in widgets if one.label == label)
 
 
 def test_an_empty_fleet_explains_itself_on_every_page(empty):
@@ -138,11 +90,40 @@ def test_a_technician_is_added_tested_and_edited_without_the_address_showing(sma
     saved = list_technicians(small)[1]
     assert (saved.routes, len(saved.channels), saved.quiet_hours) == (("South",), 1, "22:00-06:00")
 
-    page.session_state["panel-settings-technicians"] = {
-        "taps": [[1, "test", "South route"], [1, "test", "South route"]]
-    }
-    assert "Sent a test to South route" in text_of(checked(page))
+
+def test_a_tap_acts_once_whichever_session_or_process_it_reaches(small, webhook):
+    save_technician(small, "North route", addresses=[webhook.url])
+    tap = ("settings-technicians", "test", "North route")
+    assert "Sent a test" in text_of(tapped(opened("settings"), *tap, tap_id=f"{taps.PROCESS} 1"))
+    tapped(opened("settings"), *tap, tap_id=f"{taps.PROCESS} 1")
+    assert "has restarted" in text_of(tapped(opened("settings"), *tap, tap_id="an-earlier-process 1"))
     assert len(webhook.posts) == 1
+
+
+def test_rolling_back_withdraws_only_the_version_that_was_seen(small):
+    for name in ("spiral-1", "spiral-2"):
+        rollout.publish(small, name.encode(), "spiral", name)
+    page = opened("units?show=models")
+    assert "Withdrew spiral-2" in text_of(tapped(page, "units", "roll_back", "spiral", "spiral-2"))
+    assert "Nothing was withdrawn" in text_of(tapped(page, "units", "roll_back", "spiral", "spiral-2"))
+    assert rollout.last_published(small) == {"spiral": "spiral-1"}
+
+
+def test_editing_a_technician_keeps_what_was_changed_elsewhere_meanwhile(small):
+    page = opened("settings?edit=North+route")
+    widget(page.text_input, "Quiet hours").set_value("22:00-06:00")
+    save_technician(small, "North route", routes=["South"], supervisor=True)
+    checked(widget(page.button, "Save").click())
+    [saved] = list_technicians(small)
+    assert (saved.routes, saved.supervisor, saved.quiet_hours) == (("South",), True, "22:00-06:00")
+
+
+def test_a_bookmark_matches_in_any_letter_case_and_says_what_is_gone(small):
+    assert "2 machines" in text_of(opened("machine?route=south"))
+    for address in ("fleet?site=Pier", "machine?route=Pier", "incidents?show=mine&technician=Pier"):
+        words = text_of(opened(address))
+        assert re.search("There is no (site|route|technician) “Pier”", words)
+        assert "VM-" not in words
 
 
 def test_an_import_changes_nothing_until_its_preview_is_accepted(small):
@@ -182,10 +163,12 @@ def test_a_technician_is_neither_offered_nor_allowed_an_operators_actions(small,
     page = opened("lines?line=Line+1")
     assert not page.button
     assert "Close this lot" not in text_of(page)
-    page.session_state["panel-line"] = {"taps": [[1, "close_lot", "L-1"]]}
-    assert "Only an operator can do that" in text_of(checked(page))
+    assert "Only an operator can do that" in text_of(tapped(page, "line", "close_lot", "L-1"))
     assert list_lots(small)[0].closed_at is None
-    for action, arguments in ((units.roll_back, ["spiral"]), (ReviewQueue("spiral").judge, ["1", "Up"])):
+    for action, arguments in (
+        (units.roll_back, ["spiral", "spiral-1"]),
+        (ReviewQueue("spiral").judge, ["1", "Up"]),
+    ):
         with pytest.raises(FleetlensError, match="Only an operator"):
             action(TECHNICIAN, *arguments)
 

@@ -42,8 +42,7 @@ def test_the_operators_morning(browser, demo):
         visits = card(page, "Machines to visit")
         expect(visits).to_contain_text("VM-212")
 
-        page.get_by_role("combobox", name="Site").click()
-        page.get_by_role("option", name="Science Park").click()
+        page.get_by_role("combobox", name="Site").select_option("Science Park")
         expect(visits).not_to_contain_text("VM-212")
         rows = download(page, visits.get_by_role("link", name="CSV"))
         assert {row["site"] for row in rows} == {"Science Park"}

@@ -58,7 +58,7 @@ def visit(browser, url, device=DESK, **options):
         page.goto(url)
         yield page
         assert complaints == []
-        assert hosts - {""} == {urlsplit(url).netloc}
+        assert hosts - {""} == {urlsplit(url).netloc or urlsplit(page.url).netloc}
 
 
 def card(page, title):

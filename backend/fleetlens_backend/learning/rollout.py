@@ -29,6 +29,12 @@ SETTING_RANGES = {
     "picture_megabytes_a_day": (0, 500),
 }
 
+_IN_FORCE = (
+    select(*rollouts.c["id", "task", "sha256"], model_files.c.name)
+    .join_from(rollouts, model_files)
+    .where(rollouts.c.undone_at.is_(None))
+)
+
 
 @dataclass(frozen=True)
 class Version:
@@ -68,17 +74,27 @@ def publish(
     return len(able)
 
 
-def roll_back(database: Database, task: Task) -> str:
-    """Withdraw the model published last, from its trial units too. Says what units go back to."""
+def last_published(database: Database) -> dict[Task, str]:
+    """The model that `roll_back` would withdraw, for each task that has one."""
+    with database.read() as connection:
+        return {row.task: row.name for row in connection.execute(_IN_FORCE.order_by(rollouts.c.id))}
+
+
+def roll_back(database: Database, task: Task, name: str | None = None) -> str:
+    """Withdraw the model published last, from its trial units too. Says what units go back to.
+
+    Given that model's name, it is safe to repeat: no other is withdrawn.
+    """
     with database.write() as connection:
         status = connection.execute(
-            select(rollouts.c.id, rollouts.c.sha256, model_files.c.name)
-            .join_from(rollouts, model_files)
-            .where(rollouts.c.task == task, rollouts.c.undone_at.is_(None))
-            .order_by(rollouts.c.id.desc())
+            _IN_FORCE.where(rollouts.c.task == task).order_by(rollouts.c.id.desc())
         ).all()
         if not status:
             raise FleetlensError(f"no {task} model is published: units run the one they were installed with")
+        if name not in (None, status[0].name):
+            raise FleetlensError(
+                f"nothing was withdrawn: the model published last is {status[0].name}, not {name}"
+            )
         undone = [row.id for row in takewhile(lambda row: row.sha256 == status[0].sha256, status)]
         connection.execute(rollouts.update().where(rollouts.c.id.in_(undone)).values(undone_at=time.time()))
         announce_change(connection)

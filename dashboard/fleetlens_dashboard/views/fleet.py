@@ -6,8 +6,8 @@ from fleetlens_backend.fleet.scope import Scope
 from fleetlens_backend.overview import fleet
 from fleetlens_backend.packing.line_status import list_lines
 from fleetlens_backend.units.paging import count_units, ranked_units
-from fleetlens_dashboard.filters import filter_parameters, machine_filters, toolbar
-from fleetlens_dashboard.panels import live, still
+from fleetlens_dashboard.filters import filter_parameters, machine_filters
+from fleetlens_dashboard.panels import live
 from fleetlens_dashboard.session import database
 from fleetlens_dashboard.views.incidents import show_days
 
@@ -16,9 +16,7 @@ UNIT_ROWS = 6
 
 
 def show() -> None:
-    with toolbar():
-        still("heading", title="Fleet")
-        scope = machine_filters()
+    scope = machine_filters("Fleet")
     live("fleet", partial(load, scope, filter_parameters()))
     if not scope.search.strip():
         show_days(scope)

@@ -9,7 +9,7 @@ from fleetlens_backend.learning.pictures import pictures_of_incident
 from fleetlens_backend.vending import incident_queries, incident_stats
 from fleetlens_backend.vending.incidents import CLOSE_REASONS, history
 from fleetlens_dashboard.actions import ON_INCIDENTS
-from fleetlens_dashboard.filters import PAGE_SIZE, machine_filters, page_of, pick, tab, toolbar
+from fleetlens_dashboard.filters import PAGE_SIZE, Pick, machine_filters, page_of, tab
 from fleetlens_dashboard.panels import asked, asked_number, browser_zone, current_viewer, live, still
 from fleetlens_dashboard.selections import on_routes_of
 from fleetlens_dashboard.session import database
@@ -29,11 +29,10 @@ def show() -> None:
         "resolved",
         "record",
     )
-    with toolbar():
-        still("heading", title="Incidents")
-        if chosen == "mine" and not whose:
-            whose = pick("Technician", names, "Technician")
-        scope = machine_filters()
+    picks = [Pick("technician", names, "Technician")] if chosen == "mine" and not whose else []
+    scope = machine_filters("Incidents", *picks)
+    if picks and picks[0].chosen in names:
+        whose = picks[0].chosen
     return live(
         "incidents", partial(load, scope, chosen, whose), ON_INCIDENTS, every=10 if chosen == "record" else 1
     )

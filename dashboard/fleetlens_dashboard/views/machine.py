@@ -14,8 +14,9 @@ from fleetlens_backend.vending.machines import set_service, update_machine
 from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.actions import ON_INCIDENTS
 from fleetlens_dashboard.filters import PAGE_SIZE, filter_parameters, machine_filters, page_of, toolbar
+from fleetlens_dashboard.forms import Edits, saved
 from fleetlens_dashboard.markup import link
-from fleetlens_dashboard.panels import as_operator, asked, current_viewer, done, live, still
+from fleetlens_dashboard.panels import as_operator, asked, current_viewer, live, still
 from fleetlens_dashboard.selections import trays
 from fleetlens_dashboard.session import Viewer, database
 from fleetlens_dashboard.views.rule_form import rule_form
@@ -24,9 +25,7 @@ from fleetlens_dashboard.views.rule_form import rule_form
 def show() -> None:
     if name := asked("machine"):
         return _show_one(name)
-    with toolbar():
-        still("heading", title="Machines")
-        scope = machine_filters()
+    scope = machine_filters("Machines")
     return live("machines", partial(load, scope, link("labels", **filter_parameters())))
 
 
@@ -82,13 +81,14 @@ def _change_rule(machine: Machine) -> None:
     rule_form([machine.model] if machine.model else [], slots, machine.model)
 
 
-@st.dialog("Edit the machine")
+@st.dialog("Edit the machine", on_dismiss="rerun")
 def _edit(machine: Machine) -> None:
+    edits = Edits(f"machine {machine.name}")
     with st.form("machine", border=False):
-        site = st.text_input("Site", machine.site or "")
-        route = st.text_input("Route", machine.route or "", help="Its alerts go to this route's technicians.")
-        model = st.text_input("Model", machine.model or "", help="Risk rules are set by model.")
+        edits.text("site", "Site", machine.site)
+        edits.text("route", "Route", machine.route, help="Its alerts go to this route's technicians.")
+        edits.text("model", "Model", machine.model, help="Risk rules are set by model.")
         if st.form_submit_button("Save", type="primary"):
             with as_operator():
-                update_machine(database(), machine.name, site=site, route=route, model=model)
-                done(f"Saved {machine.name}.")
+                update_machine(database(), machine.name, **edits.changed)
+                saved(f"Saved {machine.name}.")

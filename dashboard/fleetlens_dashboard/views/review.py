@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
-from fleetlens_backend.learning import review, rollout
+from fleetlens_backend.learning import review
 from fleetlens_backend.learning.pictures import FieldPicture
 from fleetlens_core.vocabulary import Task
 from fleetlens_dashboard.filters import tab
 from fleetlens_dashboard.panels import live, still
 from fleetlens_dashboard.session import Viewer, database
-from fleetlens_dashboard.views.units import roll_back
+from fleetlens_dashboard.views.units import roll_back, versions_of
 
 PICTURES = 8
 TITLES: dict[Task, str] = {"spiral": "Coils", "mango": "Mangoes"}
@@ -60,4 +60,4 @@ def show() -> None:
 
 
 def load_versions(task: Task, _now: float) -> dict[str, object]:
-    return {"versions": [version for version in rollout.versions(database()) if version.task == task]}
+    return versions_of(task)

@@ -7,7 +7,8 @@ from fleetlens_backend.units.health import list_units, rejections_of
 from fleetlens_backend.units.paging import count_units, ranked_units
 from fleetlens_backend.units.scans import loose_scans
 from fleetlens_core.errors import FleetlensError
-from fleetlens_dashboard.filters import PAGE_SIZE, page_of, search_box, tab, toolbar
+from fleetlens_core.vocabulary import Task
+from fleetlens_dashboard.filters import PAGE_SIZE, filtered_heading, page_of, tab
 from fleetlens_dashboard.panels import asked, live, still
 from fleetlens_dashboard.session import Viewer, database
 
@@ -18,12 +19,10 @@ def show() -> None:
     if name := asked("unit"):
         return _show_one(name)
     chosen = tab("units", "models")
-    with toolbar():
-        still("heading", title="Units")
-        search = search_box() if chosen == "units" else ""
+    filtered_heading("Units", search=chosen == "units")
     if chosen == "models":
         return live("units", load_versions, {"roll_back": roll_back}, every=2)
-    return live("units", partial(load, search))
+    return live("units", partial(load, asked("search")))
 
 
 def load(search: str, now: float) -> dict[str, object]:
@@ -33,12 +32,20 @@ def load(search: str, now: float) -> dict[str, object]:
 
 
 def load_versions(_now: float) -> dict[str, object]:
-    return {"tabs": TABS, "show": "models", "versions": rollout.versions(database())}
+    return {"tabs": TABS, "show": "models", **versions_of("spiral", "mango")}
 
 
-def roll_back(viewer: Viewer, task: str) -> str:
+def versions_of(*tasks: Task) -> dict[str, object]:
+    latest = rollout.last_published(database())
+    return {
+        "versions": [version for version in rollout.versions(database()) if version.task in tasks],
+        "last_published": {task: latest[task] for task in tasks if task in latest},
+    }
+
+
+def roll_back(viewer: Viewer, task: str, name: str) -> str:
     viewer.must_be_operator()
-    return rollout.roll_back(database(), "mango" if task == "mango" else "spiral")
+    return rollout.roll_back(database(), "mango" if task == "mango" else "spiral", name)
 
 
 def _show_one(name: str) -> None:

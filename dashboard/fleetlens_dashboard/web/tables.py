@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from fleetlens_backend.access.accounts import list_accounts
 from fleetlens_backend.alerts import log
 from fleetlens_backend.alerts.technicians import list_technicians
-from fleetlens_backend.fleet.scope import Scope
+from fleetlens_backend.fleet.scope import Scope, choices
 from fleetlens_backend.fleet.sites import list_sites
 from fleetlens_backend.fleet.times import local_text
 from fleetlens_backend.learning import review, rollout
@@ -55,7 +55,7 @@ class TableRequest:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self["search"], self["site"] or None, (self["route"],) if self["route"] else None)
+        return selections.scope_of(choices(database()), self["search"], self["site"], self["route"])
 
     def csv(self, rows: Iterable[object], columns: str) -> str:
         """These attributes of each row, with times in the viewer's zone."""

@@ -5,9 +5,10 @@ import streamlit as st
 from fleetlens_backend.access import accounts
 from fleetlens_backend.alerts.technicians import list_technicians
 from fleetlens_core.errors import FleetlensError
+from fleetlens_dashboard.forms import choose, required, saved
 from fleetlens_dashboard.panels import as_operator, live
 from fleetlens_dashboard.session import Viewer, database
-from fleetlens_dashboard.views.settings.layout import form, saved, table_and_form
+from fleetlens_dashboard.views.settings.layout import form, table_and_form
 
 
 def show() -> None:
@@ -31,9 +32,7 @@ def _add() -> None:
         password = _password_box("Password")
         role = st.radio("Role", accounts.ROLES, 1, str.capitalize, horizontal=True)
         names = [technician.name for technician in list_technicians(database())]
-        technician = st.selectbox(
-            "Works the routes of", names, None, placeholder="The technician of the same name"
-        )
+        technician = choose("Works the routes of", names, "The technician of the same name")
         if st.form_submit_button("Add the account", type="primary"):
             with as_operator():
                 saved(f"Added {accounts.add_account(database(), name, password, role, technician).name}.")
@@ -41,11 +40,11 @@ def _add() -> None:
 
 def _change_password(names: list[str]) -> None:
     with form("Change a password"):
-        name = st.selectbox("Account", names)
+        name = choose("Account", names)
         password = _password_box("New password")
         if st.form_submit_button("Change it"):
             with as_operator():
-                accounts.set_password(database(), name, password)
+                accounts.set_password(database(), required(name, "an account"), password)
                 saved(f"Changed the password of {name}, who is now signed out everywhere.")
 
 

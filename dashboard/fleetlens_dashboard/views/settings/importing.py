@@ -3,9 +3,10 @@
 import streamlit as st
 
 from fleetlens_backend.records.importing import import_machines, import_technicians
+from fleetlens_dashboard.forms import fresh_key, saved
 from fleetlens_dashboard.panels import as_operator, note, still
 from fleetlens_dashboard.session import database
-from fleetlens_dashboard.views.settings.layout import saved, table_and_form
+from fleetlens_dashboard.views.settings.layout import table_and_form
 
 IMPORTS = {"Machines": import_machines, "Technicians": import_technicians}
 
@@ -17,9 +18,7 @@ def show() -> None:
     with main, st.container(border=True, key="form-card"):
         st.subheader("Import a list", anchor=False)
         run = IMPORTS[st.radio("It is a list of", list(IMPORTS), horizontal=True)]
-        upload = st.file_uploader(
-            "A CSV or Excel file", key=f"upload-{st.session_state.get('forms_saved', 0)}"
-        )
+        upload = st.file_uploader("A CSV or Excel file", key=fresh_key("upload"))
         if upload is not None:
             with as_operator():
                 preview = run(database(), upload.getvalue(), upload.name, dry_run=True)

@@ -3,7 +3,7 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from fleetlens_dashboard.panels import done
+from fleetlens_dashboard.forms import fresh_key
 
 
 def table_and_form() -> tuple[DeltaGenerator, DeltaGenerator]:
@@ -13,11 +13,6 @@ def table_and_form() -> tuple[DeltaGenerator, DeltaGenerator]:
 
 def form(title: str) -> DeltaGenerator:
     """It keeps what was typed when saving fails, and starts afresh after `saved`."""
-    made = st.form(f"{title} {st.session_state.get('forms_saved', 0)}")
+    made = st.form(fresh_key(title))
     made.subheader(title, anchor=False)
     return made
-
-
-def saved(text: str) -> None:
-    st.session_state["forms_saved"] = st.session_state.get("forms_saved", 0) + 1
-    done(text)

@@ -8,10 +8,11 @@ from fleetlens_backend.packing.lines import list_lines, set_line_site
 from fleetlens_backend.vending.machines import update_machine
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import counted
+from fleetlens_dashboard.forms import choose, choose_many, required, saved
 from fleetlens_dashboard.panels import as_operator, live
 from fleetlens_dashboard.selections import route_rows
 from fleetlens_dashboard.session import database
-from fleetlens_dashboard.views.settings.layout import form, saved, table_and_form
+from fleetlens_dashboard.views.settings.layout import form, table_and_form
 
 
 def show() -> None:
@@ -39,11 +40,9 @@ def _move_machines(sites: list[str]) -> None:
     site_of = machine_sites(database())
     with form("Put machines on a route"):
         known = [route for route, _, _ in route_rows() if route]
-        route = st.selectbox(
-            "Route", known, None, placeholder="Choose, or type a new one", accept_new_options=True
-        )
-        whole_sites = st.multiselect("All machines at these sites", sites)
-        single = st.multiselect("And these machines", list(site_of))
+        route = choose("Route", known, new=True)
+        whole_sites = choose_many("All machines at these sites", sites)
+        single = choose_many("And these machines", list(site_of))
         if st.form_submit_button("Move them", type="primary"):
             with as_operator():
                 names = {*single, *(name for name, site in site_of.items() if site in whole_sites)}
@@ -56,21 +55,19 @@ def _move_machines(sites: list[str]) -> None:
 
 def _set_zone(sites: list[str]) -> None:
     with form("Set a site's time zone"):
-        site = st.selectbox("Site", sites)
+        site = choose("Site", sites)
         zone = st.text_input("Time zone", placeholder="Such as Asia/Manila; empty for the server's")
         if st.form_submit_button("Set the zone"):
             with as_operator():
-                set_site_timezone(database(), site, zone.strip() or None)
+                set_site_timezone(database(), required(site, "a site"), zone.strip() or None)
                 saved(f"Set the time zone of {site}.")
 
 
 def _place_line(lines: list[str], sites: list[str]) -> None:
     with form("Say where a line is"):
-        line = st.selectbox("Line", lines)
-        site = st.selectbox(
-            "At site", sites, None, placeholder="Choose, or type a new one", accept_new_options=True
-        )
+        line = choose("Line", lines)
+        site = choose("At site", sites, new=True)
         if st.form_submit_button("Set the site"):
             with as_operator():
-                set_line_site(database(), line, site)
+                set_line_site(database(), required(line, "a line"), required(site, "a site"))
                 saved(f"Saved {line}.")

@@ -6,9 +6,10 @@ from fleetlens_backend.alerts import technicians
 from fleetlens_backend.alerts.log import failures, recent_notices
 from fleetlens_backend.fleet.scope import choices
 from fleetlens_core.errors import FleetlensError
+from fleetlens_dashboard.forms import Edits, saved
 from fleetlens_dashboard.panels import as_operator, asked, live
 from fleetlens_dashboard.session import Viewer, database
-from fleetlens_dashboard.views.settings.layout import form, saved, table_and_form
+from fleetlens_dashboard.views.settings.layout import form, table_and_form
 
 
 def show() -> None:
@@ -32,10 +33,10 @@ def load(_now: float) -> dict[str, object]:
 
 def _edit(old: technicians.Technician | None, taken: set[str]) -> None:
     shown, offered = old or technicians.Technician(""), choices(database())
+    edits = Edits(f"technician {shown.name}")
     with form("Edit the technician" if old else "Add a technician"):
         name = st.text_input("Name", shown.name, disabled=old is not None)
-        options = list(dict.fromkeys([*shown.routes, *offered.routes, *offered.lines]))
-        routes = st.multiselect("Routes and lines", options, shown.routes, accept_new_options=True)
+        edits.several("routes", "Routes and lines", shown.routes, [*offered.routes, *offered.lines])
         addresses = st.text_area(
             "New addresses, one a line" if old else "Addresses, one a line",
             placeholder="Leave empty to keep the present ones"
@@ -44,11 +45,11 @@ def _edit(old: technicians.Technician | None, taken: set[str]) -> None:
             help="Apprise addresses: mail, SMS, Telegram, Slack, ntfy, webhooks and more."
             " They hold secrets, so they are never shown again in full.",
         )
-        quiet = st.text_input("Quiet hours", shown.quiet_hours or "", placeholder="22:00-06:30")
-        zone = st.text_input(
-            "Time zone", shown.timezone or "", placeholder="The server's, or such as Asia/Manila"
+        edits.text("quiet_hours", "Quiet hours", shown.quiet_hours, placeholder="22:00-06:30")
+        edits.text(
+            "timezone", "Time zone", shown.timezone, placeholder="The server's, or such as Asia/Manila"
         )
-        supervisor = st.checkbox("Also told when nobody acknowledges", shown.supervisor)
+        edits.tick("supervisor", "Also told when nobody acknowledges", shown.supervisor)
         buttons = st.container(horizontal=True)
         save = buttons.form_submit_button("Save", type="primary")
         if old and buttons.form_submit_button("Cancel"):
@@ -61,11 +62,8 @@ def _edit(old: technicians.Technician | None, taken: set[str]) -> None:
                 technician = technicians.save_technician(
                     database(),
                     name,
-                    routes=routes,
                     addresses=[line.strip() for line in addresses.splitlines() if line.strip()] or None,
-                    quiet_hours=quiet,
-                    timezone=zone,
-                    supervisor=supervisor,
+                    **edits.changed,
                 )
                 st.query_params.pop("edit", None)
                 saved(f"Saved {technician.name}.")
