@@ -21,6 +21,7 @@ PAGES = [
     (review.show, "Review", "fact_check", "review"),
     (settings.show, "Settings", "settings", "settings"),
 ]
+BASE_SHEETS = ("frame", "panels", "subjects")
 OPERATORS_ONLY = ("review", "settings")
 
 
@@ -28,8 +29,9 @@ def main() -> None:
     # A Material icon as the page's icon would be fetched from Google.
     st.set_page_config("Fleetlens", str(ASSETS / "mark.svg"), "wide", initial_sidebar_state=210)
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "mark.svg"))
-    for sheet in ("frame", "panels", "subjects"):
-        st.html(ASSETS / f"{sheet}.css")
+    # Later sheets refine the first three.
+    for sheet in sorted(ASSETS.glob("*.css"), key=lambda path: (path.stem not in BASE_SHEETS, path.stem)):
+        st.html(sheet)
     try:
         _show_page()
     except FleetlensError as error:
