@@ -1,15 +1,22 @@
 """The server's part in the learning loop: `review`, `export pictures`, `model status` and `rollback`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
-from fleetlens_backend.commands.printing import print_table, progress_bar
+from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, DataOptions
+from fleetlens_backend.commands.printing import print_json, print_table, progress_bar
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import Task
 
 
 def list_queue(
-    task: Task = "spiral", /, *, limit: int = 24, out: Path | None = None, store: DataOptions = DEFAULT_DATA
+    task: Task = "spiral",
+    /,
+    *,
+    limit: int = 24,
+    out: Path | None = None,
+    as_json: AsJson = False,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """List the pictures that await a verdict.
 
@@ -36,6 +43,9 @@ def list_queue(
         if out and (jpeg := picture_bytes(database, picture.id)):
             out.mkdir(parents=True, exist_ok=True)
             (out / f"{picture.id}.jpg").write_bytes(jpeg)
+    if as_json:
+        print_json(pictures)
+        return
     print_table(("ID", "Place", "Answer", "Model", "Why"), rows, f"No {task} pictures await a verdict.")
     if pictures:
         print(
@@ -92,18 +102,19 @@ def export_pictures(folder: Path, /, *, task: Task | None = None, store: DataOpt
     print(f"Next: fleetlens model train {shlex.quote(str(folder))}")
 
 
-def status(*, store: DataOptions = DEFAULT_DATA) -> None:
+def status(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """Show each model: the units that should run it and do, its answers, and its accuracy in the field."""
     from fleetlens_backend.learning.review import field_accuracy
     from fleetlens_backend.learning.rollout import versions
 
     database = store.open()
     found = versions(database)
-    accuracy = {
-        score.model: f"{score.share:.0%} of {score.reviewed}"
-        for score in field_accuracy(database)
-        if score.reviewed
-    }
+    scores = {score.model: score for score in field_accuracy(database) if score.reviewed}
+    if as_json:
+        samples = {name: {"right": one.right, "reviewed": one.reviewed} for name, one in scores.items()}
+        print_json(asdict(one) | samples.get(one.name, {"right": 0, "reviewed": 0}) for one in found)
+        return
+    accuracy = {name: f"{score.share:.0%} of {score.reviewed}" for name, score in scores.items()}
     print_table(
         ("Model", "Wanted", "Running", "Readings", "Down", "Unsure", "Sample right"),
         [
@@ -127,14 +138,16 @@ def status(*, store: DataOptions = DEFAULT_DATA) -> None:
             print(f"{version.refused} unit(s) refused {version.name}: {'; '.join(version.refusals)}")
 
 
-def rollback(task: Task, /, *, store: DataOptions = DEFAULT_DATA) -> None:
+def rollback(task: Task, name: str | None = None, /, *, store: DataOptions = DEFAULT_DATA) -> None:
     """Withdraw the model published last, so that units go back to the one before.
 
     Parameters
     ----------
     task
         spiral for coils, mango for fruit.
+    name
+        Only if it is this one, which makes the command safe to repeat.
     """
     from fleetlens_backend.learning.rollout import roll_back
 
-    print(roll_back(store.open(), task))
+    print(roll_back(store.open(), task, name))

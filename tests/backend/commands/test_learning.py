@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from fleetlens_backend.store.database import Database
@@ -30,8 +32,16 @@ def test_pictures_are_listed_labelled_and_exported(field, run, tmp_path):
     field.picture("belt", "Unsure", "unsure", line="Line 1")
     assert "1 VM-1 A1 Up spiral-0001 sample" in run("review", "list", "--out", tmp_path / "look")
     assert (tmp_path / "look" / "1.jpg").read_bytes() == jpeg()
+    assert json.loads(run("review", "list", "--json"))["place"] == "VM-1 A1"
     assert run("review", "label", "down", 1) == "Picture 1 is Down."
     assert "0% of 1" in run("model", "status")
+    status = json.loads(run("model", "status", "--json"))
+    assert (status["name"], status["running"], status["right"], status["reviewed"]) == (
+        "spiral-0001",
+        1,
+        0,
+        1,
+    )
     assert "Down 1" in run("export", "pictures", tmp_path / "coils")
     run("review", "label", "b", 2)
     with pytest.raises(FleetlensError, match="add --task"):
