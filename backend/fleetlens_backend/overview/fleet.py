@@ -145,7 +145,7 @@ def list_machines(
         .group_by(*described)
         .order_by(page.c.name)
     )
-    blind = (health_at(now) == "silent") | units.c.camera_fault.is_not(None)
+    blind = health_at(now).in_(("silent", "unknown")) | units.c.camera_fault.is_not(None)
     with database.read() as connection:
         unwatched = set(
             connection.scalars(

@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import UTC, date, datetime
 
 import pytest
@@ -148,7 +149,7 @@ def test_units_that_need_attention_come_first_and_follow_the_filters(database, s
     def names(**options):
         return [unit.name for unit in ranked_units(database, small.now, **options)]
 
-    assert count_units(database, small.now) == {"silent": 0, "degraded": 1, "up": 3, "asleep": 0}
+    assert +Counter(count_units(database, small.now)) == {"degraded": 1, "up": 3}
     assert names() == ["vm-2", "belt", "handheld", "vm-1"]
     assert names(limit=2, offset=1) == ["belt", "handheld"]
     assert names(scope=Scope(routes=("North",))) == ["vm-1"]
