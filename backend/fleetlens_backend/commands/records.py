@@ -156,7 +156,7 @@ def export_lots(
 
 
 def _import(run: Callable[..., object], file: Path, how: Reading, store: DataOptions) -> None:
-    from fleetlens_backend.records.sheets import MAX_BYTES
+    from fleetlens_core.lists.sheet import MAX_BYTES
 
     with file.open("rb") as opened:
         content = opened.read(MAX_BYTES + 1)

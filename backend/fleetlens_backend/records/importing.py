@@ -35,7 +35,7 @@ class ImportReport:
     added: dict[str, int]
     changed: dict[str, int]
     ignored_columns: list[str]
-    footer_row: int | None  # which was skipped
+    skipped_rows: list[int]
     dry_run: bool
 
     def __str__(self) -> str:
@@ -48,8 +48,8 @@ class ImportReport:
         sentences = [f"Read {counted(self.rows, 'row')}: {'; '.join(deeds) or 'nothing new'}."]
         if self.ignored_columns:
             sentences.append(f"Ignored columns: {', '.join(map(repr, self.ignored_columns))}.")
-        if self.footer_row:
-            sentences.append(f"Skipped row {self.footer_row} as a footer.")
+        if self.skipped_rows:
+            sentences.append(f"Skipped as totals or headings: row {', '.join(map(str, self.skipped_rows))}.")
         return " ".join(sentences)
 
 
@@ -82,4 +82,4 @@ def _import(
         raise BadRowsError(filename, sheet.problems)
     with database.read() if dry_run else database.write() as connection:
         added, changed = listed.merge(connection, dry_run)
-    return ImportReport(len(sheet.numbers), added, changed, sheet.ignored, sheet.footer, dry_run)
+    return ImportReport(len(sheet.numbers), added, changed, sheet.ignored, sheet.skipped, dry_run)

@@ -6,22 +6,32 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from fleetlens_backend.fleet.sites import site_names
-from fleetlens_backend.records.sheets import Headings, Sheet, tidy
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_backend.vending.rules import rejudge
+from fleetlens_core.lists.cells import tidy
+from fleetlens_core.lists.headings import Headings
+from fleetlens_core.lists.sheet import Sheet
 from fleetlens_core.names import MAX_NAME_LENGTH
 from fleetlens_core.vocabulary import coil_name
 
 HEADINGS: Headings = {
-    "machine": ("machine id", "machine name", "machine no", "machine number", "machine code"),
-    "site": ("site name", "location"),
+    "machine": (
+        "machine id, machine name, machine no, machine number, machine code",
+        "asset, asset id, asset no",
+    ),
+    "site": ("site name, location", "location name"),
     "route": ("route name",),
     "model": ("machine model",),
-    "slot": ("slot code", "slot no", "slot number", "selection"),
+    "slot": (
+        "slot code, slot no, slot number, selection",
+        "selection code, selection no, selection number",
+        "coil, coil no, coil number, spiral, spiral no, spiral number, lane, motor",
+        "column, column no, column number",
+    ),
     "side": ("coil side",),
-    "product": ("product name",),
+    "product": ("product name", "item, item name"),
 }
 _SIDES = {"": ["right"], "right": ["right"], "r": ["right"], "left": ["left"], "l": ["left"]}
 _SIDES["both"] = ["left", "right"]
@@ -35,6 +45,7 @@ class MachineList:
     headings = HEADINGS
 
     def __init__(self, sheet: Sheet) -> None:
+        self._no_slot = sheet.lack_of("slot")
         self._details: dict[str, tuple[str, ...]] = {}
         self._products: dict[tuple[str, str, str], str] = {}
         for column, cells in sheet.columns.items():
@@ -66,7 +77,7 @@ class MachineList:
     def _note_coils(self, machine: str, slot: str, sides: str, product: str) -> None:
         if not slot:
             if sides or product:
-                raise ValueError(f"it gives a {'product' if product else 'side'} but no slot")
+                raise ValueError(f"it gives a {'product' if product else 'side'} but no slot{self._no_slot}")
             return
         if sides.lower() not in _SIDES:
             raise ValueError(f"the side {sides!r} is not left, right or both")

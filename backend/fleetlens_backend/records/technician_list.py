@@ -8,16 +8,17 @@ from sqlalchemy import Connection
 
 from fleetlens_backend.alerts.channels import check_address
 from fleetlens_backend.alerts.technicians import TechnicianIndex, checked_columns
-from fleetlens_backend.records.sheets import Headings, Sheet
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.lists.headings import Headings
+from fleetlens_core.lists.sheet import Sheet
 from fleetlens_core.names import check_name
 
 MAX_ROWS = 10_000
 
 HEADINGS: Headings = {
-    "name": ("technician", "technician name"),
+    "name": ("technician, technician name",),
     "routes": ("route",),
-    "addresses": ("address", "notify"),
+    "addresses": ("address, notify",),
     "quiet hours": ("quiet",),
     "timezone": (),
     "supervisor": (),

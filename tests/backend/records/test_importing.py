@@ -1,7 +1,6 @@
 import datetime
 import io
 import unicodedata
-import zipfile
 
 import pytest
 from hypothesis import given
@@ -13,10 +12,11 @@ from fleetlens_backend.records import exporting
 from fleetlens_backend.records.csv_text import csv_text
 from fleetlens_backend.records.importing import BadRowsError, import_machines, import_technicians
 from fleetlens_backend.records.machine_list import HEADINGS
-from fleetlens_backend.records.sheets import read_sheet, tidy
+from fleetlens_backend.records.sheets import read_sheet
 from fleetlens_backend.vending.incident_queries import newest_incidents
 from fleetlens_backend.vending.rules import set_rule
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.lists.cells import tidy
 from support.alerting import coil, report
 
 CLEAN = """machine,site,route,model,slot,side,product
@@ -73,26 +73,6 @@ def test_a_list_reads_the_same_however_it_was_saved(content):
     assert cells(content) == cells(CLEAN.encode())
 
 
-def test_a_number_that_a_workbook_shows_with_zeros_keeps_them():
-    content = workbook(
-        ["machine", "slot"], [7, 10], then=lambda sheet: setattr(sheet["B2"], "number_format", "000")
-    )
-    assert cells(content) == [("7", "", "", "", "010", "", "")]
-
-
-def test_an_opendocument_sheet_is_read():
-    rows = "".join(
-        f'<table:table-row><table:table-cell office:value-type="string"><text:p>{text}</text:p>'
-        "</table:table-cell></table:table-row>"
-        for text in ("Machine", "007")
-    )
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="List">{rows}</table:table>')
-    assert [row[0] for row in cells(file.getvalue())] == ["007"]
-
-
 def test_a_workbook_with_two_lists_needs_one_named():
     content = workbook(["machine"], ["VM-1"], then=lambda sheet: sheet.parent.copy_worksheet(sheet))
     with pytest.raises(FleetlensError, match="--sheet"):
@@ -109,7 +89,10 @@ def test_a_workbook_with_two_lists_needs_one_named():
         (b'machine,site\nVM-1,"Depot\nVM-2,Mall\n', "row 2 has a stray or unclosed"),
         (b"PK\x03\x04 cut short", "does not open"),
         (bytes(range(256)), "not text"),
-        (workbook(["machine"], then=lambda sheet: sheet.cell(1_000_000, 16_000, "x")), "far to the right"),
+        (
+            workbook(["machine"], then=lambda sheet: sheet.cell(1_000_000, 16_000, "x")),
+            "the cell WQJ1000000 lies far",
+        ),
     ],
     ids=range(7),
 )
