@@ -16,6 +16,7 @@ class DashboardSettings:
     port: int = 8501
     public_url: str | None = None
     sign_in: bool = False
+    scanner: str | None = None  # the Unix socket of the process that looks at photos
     supervisor: int = field(default_factory=os.getpid)  # the dashboard stops when this process is gone
 
     @property
