@@ -7,8 +7,6 @@ import time
 from html import unescape
 from urllib.parse import parse_qsl
 
-import cv2
-import numpy as np
 import pytest
 
 from fleetlens_backend.access.accounts import list_accounts
@@ -22,7 +20,6 @@ from fleetlens_dashboard import panels, taps
 from fleetlens_dashboard.session import Viewer
 from fleetlens_dashboard.views import units
 from fleetlens_dashboard.views.review import ReviewQueue
-from fleetlens_dashboard.web.routes import qr_code
 from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, TableRequest
 from support.pages import checked, html_of, opened, tapped, text_of, widget
 from support.small_fleet import AWKWARD
@@ -181,12 +178,6 @@ def test_one_tap_reviews_a_picture_and_a_slip_can_be_changed(small):
     assert (len(shown["pictures"]), shown["accuracy"][0].share) == (1, 0)
     pending.judge(operator, str(shown["last"].id), "Down")
     assert review.field_accuracy(small)[0].share == 1
-
-
-def test_a_label_holds_just_the_machines_name():
-    for name in ("010", "École VM-1"):
-        dark = np.array(list(qr_code(name).matrix_iter(scale=8)), np.uint8)
-        assert cv2.QRCodeDetector().detectAndDecode(255 - 255 * dark)[0] == name
 
 
 def test_a_dials_hand_points_where_the_tip_is(small):

@@ -3,19 +3,15 @@
 import re
 import time
 
-import segno
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from fleetlens_backend.learning.pictures import picture_bytes
-from fleetlens_backend.overview.fleet import machine_sites
 from fleetlens_core.errors import FleetlensError
-from fleetlens_dashboard.markup import render
 from fleetlens_dashboard.session import database, viewer_of
+from fleetlens_dashboard.web.labels import labels
 from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, TableRequest
-
-MOST_LABELS = 500
 
 
 def picture(request: Request) -> Response:
@@ -41,24 +37,6 @@ def table(request: Request) -> Response:
     filename = re.sub(r"[^A-Za-z0-9_]+", "-", about)
     headers = {"Content-Disposition": f'attachment; filename="{filename}.csv"', "Cache-Control": "no-store"}
     return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=headers)  # Excel needs the mark
-
-
-def labels(request: Request) -> Response:
-    ask = _ask(request)
-    sites = machine_sites(database(), ask.scope)
-    if name := ask["machine"]:
-        sites = {name: sites[name]} if name in sites else {}
-    if not sites:
-        return PlainTextResponse("There is no such machine.", 404)
-    if len(sites) > MOST_LABELS:
-        return PlainTextResponse(f"That is over {MOST_LABELS} labels. Choose a site or a route first.", 400)
-    codes = [(name, site, qr_code(name).svg_data_uri(omitsize=True)) for name, site in sites.items()]
-    return HTMLResponse(render("labels", labels=codes))
-
-
-def qr_code(machine: str) -> segno.QRCode:
-    """Just the name, so that a label outlives any change of the server's address."""
-    return segno.make_qr(machine, error="q", encoding="utf-8", mode="byte")
 
 
 def _ask(request: Request) -> TableRequest:
