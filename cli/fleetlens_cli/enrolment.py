@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions, who
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import UnitKind
 
@@ -126,7 +126,7 @@ def revoke(name: str, /, *, store: DataOptions = DEFAULT_DATA) -> None:
     name
         The unit.
     """
-    from fleetlens_backend.units.health import retire
+    from fleetlens_backend.editing.retiring import retire_revoked
     from fleetlens_broker.hosting.folder import BrokerFolder
 
     accounts = BrokerFolder(store.folder).accounts
@@ -134,7 +134,7 @@ def revoke(name: str, /, *, store: DataOptions = DEFAULT_DATA) -> None:
     if had_account := name in accounts.units():
         accounts.revoke(name)
         print(f"Revoked {name}")
-    was_known = retire(store.open(), name)
+    was_known = retire_revoked(store.open(), name, who(None))
     if was_known and not had_account:
         print(f"Retired {name}. It has no account here, so only its own broker can shut it out.")
     elif not had_account:

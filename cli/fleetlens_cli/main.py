@@ -1,6 +1,7 @@
 """The command table. A command's module loads only when it is run, so that each starts quickly."""
 
 import os
+import signal
 import sys
 
 from cyclopts import App, Group, Parameter
@@ -103,6 +104,7 @@ COMMANDS: dict[str, list[tuple[str, str | None, str]]] = {
         ("technician remove", f"{BACKEND}.alerts:remove_technician", "Remove a technician."),
         ("notify", None, "Check that alerts arrive."),
         ("notify test", f"{BACKEND}.alerts:send_test", "Send a test message."),
+        ("notify secret", f"{BACKEND}.alerts:show_secret", "Show the secret that signs events."),
         ("notify log", f"{BACKEND}.alerts:show_log", "Show what was sent, what waits and what fails."),
         ("review", None, "Confirm or correct what units answered."),
         ("review list", f"{BACKEND}.learning:list_queue", "List the pictures that await a verdict."),
@@ -136,6 +138,7 @@ COMMANDS: dict[str, list[tuple[str, str | None, str]]] = {
     ],
 }  # fmt: skip
 
+_UNIX_MODULES = {"fcntl", "grp", "pwd", "resource", "termios"}
 _TRAINING_LIBRARIES = {"torch", "onnx", "safetensors", "sklearn", "matplotlib", "huggingface_hub"}
 
 
@@ -163,12 +166,15 @@ def build_app() -> App:
 
 
 def main() -> None:
+    _unwind_on_signals()
     try:
         build_app()()
     except FleetlensError as error:
         sys.exit(f"fleetlens: {error}")
     except ModuleNotFoundError as error:
         library = (error.name or "").partition(".")[0]
+        if library in _UNIX_MODULES:
+            sys.exit("fleetlens: this command needs Linux; on Windows, run it under WSL")
         if library.startswith("fleetlens") or not library:
             raise
         # A unit is installed without the server's libraries, and few installations have the training ones.
@@ -180,6 +186,13 @@ def main() -> None:
         sys.exit(141)
     except OSError as error:
         sys.exit(f"fleetlens: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+
+
+def _unwind_on_signals() -> None:
+    """Leave as Ctrl-C does when told to stop or when the terminal closes, so that scratch files go."""
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores one
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 def _version() -> str:

@@ -1,6 +1,7 @@
 """Names that people type: checking them, and putting them in order."""
 
 import re
+import unicodedata
 
 from fleetlens_core.errors import FleetlensError
 
@@ -19,3 +20,11 @@ def check_name(typed: str, what: str) -> str:
 def natural(name: str) -> tuple[str, str]:
     """A sort key that puts A2 before A10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name
+
+
+def name_key(name: str) -> str:
+    """The same for names that differ only in letter case, spacing or characters that cannot be seen."""
+    if not name.isascii():
+        name = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
+        name = re.sub("[\u2010-\u2015\u2212]", "-", name)
+    return " ".join(name.casefold().split())

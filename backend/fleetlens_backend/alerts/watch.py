@@ -137,7 +137,7 @@ def look_at_scans(connection: Connection, now: float) -> Changes:
     """Nothing can show that a scan without a coil was put right, so its trouble lapses once it is told."""
     unsent = select(notices.c.id).where(notices.c.trouble_id == troubles.c.id, notices.c.ended_at.is_(None))
     lapsed = select(troubles.c.id).where(
-        is_standing("scan"),
+        is_standing("scan", "returned"),
         troubles.c.alerted_at < now - SCAN_SHOWN_SECONDS,
         ~unsent.exists(),
     )

@@ -10,8 +10,6 @@ from fleetlens_backend.fleet.times import age_words
 from fleetlens_backend.fleet.troubles import HAPPENED, TroubleKind
 from fleetlens_backend.vending.incident_queries import Incident
 from fleetlens_core.vocabulary import (
-    seen_angle,
-    turn_to_top,
     turn_words,
 )
 
@@ -69,7 +67,7 @@ def _coil_line(fault: Incident, now: float) -> str:
 
 
 def _advice(fault: Incident) -> str:
-    if not (turn := turn_to_top(seen_angle(fault.label, fault.side, fault.tip_degrees) or 0)):
+    if not (turn := fault.turn):
         return ""
     return f" Turn it {'about ' * (fault.tip_degrees is None)}{turn_words(turn)}."
 

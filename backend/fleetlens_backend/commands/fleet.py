@@ -1,13 +1,22 @@
 """`fleetlens machine`, `site` and `line`."""
 
+import shlex
 import time
+from typing import Annotated
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
-from fleetlens_backend.commands.printing import print_table
+from cyclopts import Parameter
+
+from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, who
+from fleetlens_backend.commands.printing import print_json, print_table
 
 
 def list_machines(
-    *, site: str | None = None, route: str | None = None, store: DataOptions = DEFAULT_DATA
+    *,
+    site: str | None = None,
+    route: str | None = None,
+    retired: Annotated[bool, Parameter(negative=())] = False,
+    as_json: AsJson = False,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """List the machines.
 
@@ -17,19 +26,37 @@ def list_machines(
         Only those at this site.
     route
         Only those on this route.
+    retired
+        List the retired ones instead.
     """
+    from fleetlens_backend.editing.lookalikes import lookalikes
     from fleetlens_backend.fleet.times import age_words
     from fleetlens_backend.vending import machines
 
+    database = store.open()
+    found = machines.list_machines(database, site=site, route=route, retired=retired)
+    if as_json:
+        print_json(
+            {"machine": each.name} | {key: value for key, value in vars(each).items() if key != "name"}
+            for each in found
+        )
+        return
     rows = (
         (
             *(each.name, each.site, each.route, each.model, each.coils),
-            each.service_until and f"{age_words(each.service_until - time.time())} left",
+            each.returned_at and "reporting again"
+            if retired
+            else each.service_until and f"{age_words(each.service_until - time.time())} left",
         )
-        for each in machines.list_machines(store.open(), site=site, route=route)
+        for each in found
     )
-    header = ("Machine", "Site", "Route", "Model", "Coils", "Service mode")
+    header = ("Machine", "Site", "Route", "Model", "Coils", "Note" if retired else "Service mode")
     print_table(header, rows, "No machines found. Add a list with `fleetlens import machines FILE`.")
+    for each in lookalikes(database):
+        print(
+            f"Only a unit has named {each.reported}. If it is {each.listed}, run:"
+            f" fleetlens machine rename {shlex.join((each.reported, each.listed))} --merge"
+        )
 
 
 def set_machine(
@@ -39,6 +66,7 @@ def set_machine(
     route: str | None = None,
     model: str | None = None,
     new: bool = False,
+    by: By = None,
     store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Change a machine. An option left out stays as it is; an empty one is cleared.
@@ -58,7 +86,7 @@ def set_machine(
     """
     from fleetlens_backend.vending.machines import update_machine
 
-    update_machine(store.open(), name, site=site, route=route, model=model, create=new)
+    update_machine(store.open(), name, site=site, route=route, model=model, create=new, by=who(by))
     print(f"Saved {name}.")
 
 
@@ -82,11 +110,15 @@ def service(name: str, *, minutes: float = 60, end: bool = False, store: DataOpt
         print(f"{name} is out of service mode.")
 
 
-def list_sites(*, store: DataOptions = DEFAULT_DATA) -> None:
+def list_sites(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """List the sites and their time zones."""
     from fleetlens_backend.fleet import sites
 
-    rows = ((name, zone or "the server's") for name, zone in sites.list_sites(store.open()).items())
+    zones = sites.list_sites(store.open())
+    if as_json:
+        print_json({"site": name, "timezone": zone} for name, zone in zones.items())
+        return
+    rows = ((name, zone or "the server's") for name, zone in zones.items())
     print_table(("Site", "Time zone"), rows, "No machine or line has a site yet.")
 
 
@@ -107,11 +139,15 @@ def set_timezone(site: str, zone: str, /, *, store: DataOptions = DEFAULT_DATA) 
     print(f"{site} keeps the time of {zone or 'the server'}.")
 
 
-def list_lines(*, store: DataOptions = DEFAULT_DATA) -> None:
+def list_lines(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """List the lines and their sites."""
     from fleetlens_backend.packing import lines
 
-    print_table(("Line", "Site"), lines.list_lines(store.open()).items(), "There are no lines yet.")
+    sites = lines.list_lines(store.open())
+    if as_json:
+        print_json({"line": name, "site": site} for name, site in sites.items())
+        return
+    print_table(("Line", "Site"), sites.items(), "There are no lines yet.")
 
 
 def set_line(name: str, *, site: str, store: DataOptions = DEFAULT_DATA) -> None:

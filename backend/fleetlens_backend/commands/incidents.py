@@ -1,13 +1,12 @@
 """`fleetlens incident`: working on risky coils."""
 
-import getpass
 import time
 from typing import TYPE_CHECKING, Literal
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
-from fleetlens_backend.commands.printing import print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, DryRun, who
+from fleetlens_backend.commands.printing import print_json, print_outcome, print_table
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.vocabulary import turn_advice
+from fleetlens_core.risk import short_advice
 
 if TYPE_CHECKING:
     from fleetlens_backend.vending.incident_queries import Incident
@@ -19,6 +18,7 @@ def list_incidents(
     machine: str | None = None,
     site: str | None = None,
     limit: int = 200,
+    as_json: AsJson = False,
     store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """List incidents, the newest first.
@@ -43,6 +43,9 @@ def list_incidents(
         each for each in STATES if state in (each, "all") or (state == "unresolved" and each != "resolved")
     )
     found = newest_incidents(store.open(), states, machine=machine, site=site, limit=limit + 1)
+    if as_json:
+        print_json(map(_fields, found[:limit]))
+        return
     print_table(
         ("id", "state", "site", "machine", "coil", "product", "label", "age", "next"),
         (
@@ -65,7 +68,7 @@ def list_incidents(
         print(f"These are the newest {limit}. Raise --limit for more.")
 
 
-def show(incident: int, *, store: DataOptions = DEFAULT_DATA) -> None:
+def show(incident: int, *, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """Show an incident and its history.
 
     Parameters
@@ -78,13 +81,15 @@ def show(incident: int, *, store: DataOptions = DEFAULT_DATA) -> None:
     from fleetlens_backend.vending.incident_queries import get_incident
 
     database = store.open()
-    found = get_incident(database, incident)
+    found, events = get_incident(database, incident), incidents.history(database, incident)
+    if as_json:
+        print_json([_fields(found) | {"history": events}])
+        return
     with database.read() as connection:
         zone = zone_of(connection, found.site)
     place = ", ".join(filter(None, (found.site, found.machine, f"slot {found.coil}", found.product)))
     print(f"Incident {found.id}: {place}")
     print(": ".join(filter(None, (found.state.capitalize(), _next(found)))), end="\n\n")
-    events = incidents.history(database, incident)
     print_table(
         ("when", "what", "by", "detail"),
         ((local_text(e.at, zone), e.what, e.by, e.detail) for e in events),
@@ -107,21 +112,21 @@ def acknowledge(incidents: list[int], /, *, by: str | None = None, store: DataOp
 
     database = store.open()
     for incident in incidents:
-        acknowledge(database, incident, by or getpass.getuser())
+        acknowledge(database, incident, who(by))
         print(f"Incident {incident} is acknowledged by {get_incident(database, incident).acknowledged_by}.")
 
 
 def close(
     incidents: list[int], /, *, reason: str, by: str | None = None, store: DataOptions = DEFAULT_DATA
 ) -> None:
-    """Close incidents without a rescan. A closed coil opens no other until a good reading has been seen.
+    """Close incidents without a rescan. The reason teaches the coil; `incident reopen` undoes that.
 
     Parameters
     ----------
     incidents
         Their ids.
     reason
-        "pusher fitted", "wrong coil" or "fine as it is".
+        "pusher fitted" (it is never risky), "fine as it is" (this is its home) or "wrong coil".
     by
         Who is closing them. Default: your login name.
     """
@@ -129,12 +134,37 @@ def close(
 
     database = store.open()
     for incident in incidents:
-        close(database, incident, by or getpass.getuser(), reason)
-        print(f"Closed incident {incident}.")
+        taught = close(database, incident, who(by), reason)
+        print(f"Closed incident {incident}. {taught}")
+
+
+def reopen(
+    incidents: list[int], /, *, by: By = None, dry_run: DryRun = False, store: DataOptions = DEFAULT_DATA
+) -> None:
+    """Undo a close or an approval, and what it taught the coil.
+
+    Parameters
+    ----------
+    incidents
+        Their ids.
+    """
+    from fleetlens_backend.vending.incidents import reopen
+
+    database = store.open()
+    for incident in incidents:
+        print_outcome(reopen(database, incident, who(by), dry_run=dry_run), dry_run)
+
+
+def _fields(incident: "Incident") -> dict[str, object]:
+    stored = {name: value for name, value in vars(incident).items() if name not in ("machine_id", "rule")}
+    return stored | {
+        "home_degrees": incident.home_degrees,
+        "turn": None if incident.resolution else incident.turn,
+    }
 
 
 def _next(incident: "Incident") -> str | None:
     """What to do about it, or how it ended."""
     if incident.resolution or incident.tip_degrees is None:
         return incident.resolution
-    return turn_advice(incident.tip_degrees)
+    return short_advice(incident.turn)

@@ -18,6 +18,11 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], empty: 
     print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *cells)))
 
 
+def print_outcome(outcome: object, dry_run: bool) -> None:
+    """What an edit changed, or would change."""
+    print(_CONTROL.sub(" ", str(outcome)) + " Nothing was changed: this was a dry run." * dry_run)
+
+
 def print_json(items: Iterable[object]) -> None:
     """JSON Lines: one object, from a dataclass or a dict, for each item."""
     import msgspec

@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
-from fleetlens_backend.commands.printing import print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, DryRun, who
+from fleetlens_backend.commands.printing import print_json, print_outcome, print_table
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import DEFAULT_RISKY
 
@@ -18,6 +18,8 @@ def set_rule(
     *,
     model: str | None = None,
     slot: str | None = None,
+    by: By = None,
+    dry_run: DryRun = False,
     store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Say which placements are risky, and judge the coils again.
@@ -37,14 +39,21 @@ def set_rule(
     if not words:
         raise FleetlensError('name the risky placements, or give "none"')
     database = store.open()
-    outcome = rules.set_rule(database, model, slot, [] if words == ["None"] else words)
-    print(f"Set the rule for {rules.scope_words(model, slot)}. {_words(outcome)}")
+    outcome = rules.set_rule(
+        database, model, slot, [] if words == ["None"] else words, by=who(by), dry_run=dry_run
+    )
+    print_outcome(f"Set the rule for {rules.scope_words(model, slot)}. {_words(outcome)}", dry_run)
     if model and not rules.is_known_model(database, model):
         print(f"No machine has the model {model} yet: see `fleetlens machine list`.")
 
 
 def remove_rule(
-    *, model: str | None = None, slot: str | None = None, store: DataOptions = DEFAULT_DATA
+    *,
+    model: str | None = None,
+    slot: str | None = None,
+    by: By = None,
+    dry_run: DryRun = False,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Remove a rule, and judge the coils again.
 
@@ -57,17 +66,20 @@ def remove_rule(
     """
     from fleetlens_backend.vending import rules
 
-    outcome = rules.remove_rule(store.open(), model, slot)
-    print(f"Removed the rule for {rules.scope_words(model, slot)}. {_words(outcome)}")
+    outcome = rules.remove_rule(store.open(), model, slot, by=who(by), dry_run=dry_run)
+    print_outcome(f"Removed the rule for {rules.scope_words(model, slot)}. {_words(outcome)}", dry_run)
 
 
-def list_rules(*, store: DataOptions = DEFAULT_DATA) -> None:
+def list_rules(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """List the rules. The closest decides: model and slot, then model, then slot, then the fleet's."""
     from fleetlens_backend.vending import rules
 
     found = rules.list_rules(store.open())
     if not found or found[0].model or found[0].slot:
         found.insert(0, rules.Rule("", "", tuple(DEFAULT_RISKY)))
+    if as_json:
+        print_json(found)
+        return
     rows = ((rule.model or "(any)", rule.slot or "(any)", ", ".join(rule.risky) or "none") for rule in found)
     print_table(("model", "slot", "risky"), rows, "")
 

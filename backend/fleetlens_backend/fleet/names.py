@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from sqlalchemy import Connection, Table, func, select, union
+from sqlalchemy import Connection, Table, select, union
 
 from fleetlens_backend.store.database import Database, announce_change
-from fleetlens_backend.store.names import id_of
+from fleetlens_backend.store.names import find_ids, id_of
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.names import check_name
+from fleetlens_core.names import NOT_TEXT, check_name
 
 
 def register(database: Database, kind: Literal["machine", "line"], name: str) -> str:
@@ -31,21 +31,17 @@ def unknown_routes(database: Database, routes: Sequence[str]) -> list[str]:
 
 
 def known_id(connection: Connection, table: Table, name: str) -> int:
-    """The id of a machine or line that must exist. Digest case is forgiven where that leaves no doubt."""
+    """The id of a machine or line that must exist."""
+    if found := id_if_known(connection, table, name):
+        return found
     what = table.name.removesuffix("s")
     check_name(name, f"a {what}'s name")
-    for match in (table.c.name == name, func.lower(table.c.name) == name.strip().lower()):
-        if len(ids := connection.scalars(select(table.c.id).where(match).limit(2)).all()) == 1:
-            return int(ids[0])
     raise FleetlensError(f"there is no {what} {name!r}: see `fleetlens {what} list`")
 
 
 def id_if_known(connection: Connection, table: Table, name: str) -> int | None:
-    """As `known_id`, but None for a name that nobody has heard of."""
-    try:
-        return known_id(connection, table, name)
-    except FleetlensError:
-        return None
+    """By its name in any letter case, or by one that it had before."""
+    return None if NOT_TEXT.search(name) else find_ids(connection, table, [name]).get(name)
 
 
 def is_named(name: str | None, wanted: str | None) -> bool:

@@ -9,7 +9,7 @@ from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.units import troubles, units
 
-TroubleKind = Literal["silent", "camera", "clone", "scan", "grades", "broker"]
+TroubleKind = Literal["silent", "camera", "clone", "scan", "grades", "returned", "broker"]
 
 # What a title says after the name of the unit or line.
 HAPPENED: dict[TroubleKind, str] = {
@@ -18,6 +18,7 @@ HAPPENED: dict[TroubleKind, str] = {
     "clone": "seems to be running twice",
     "scan": "scanned a coil at risk",
     "grades": "has unusual grades",
+    "returned": "reports from retirement",
     "broker": "cannot hear its units",
 }
 CLONE_DETAIL = "Two devices are using this unit's name. Enrol one of them again under a name of its own."

@@ -16,6 +16,8 @@ _BYTES_PER_FLAW = 4096
 
 
 class RunBatch(Struct, gc=False):
+    """Messages of one run that follow on from each other, and so share a receipt."""
+
     unit: str
     run: str | None
     readings: list[Reading]
@@ -23,6 +25,7 @@ class RunBatch(Struct, gc=False):
     error: str | None = None
     places: list[Any] = []  # the coil or line of each reading
     stored: Ranges = []
+    pictures: list[int] = []  # the seqs that resolved an incident
     held_back: bool = False  # a limit left some of it unanswered, for the unit to send again
 
 

@@ -9,23 +9,25 @@ from sqlalchemy import Connection
 from fleetlens_backend.ingest.runs import Run
 from fleetlens_backend.store.bulk import NULL, Rows
 from fleetlens_backend.store.tables.coils import coils
-from fleetlens_backend.vending.incidents import (
+from fleetlens_backend.vending.incident_writes import (
     FIXED,
-    STILL_OPEN,
     Beginning,
     Ending,
     open_incidents,
     resolve_incidents,
 )
 from fleetlens_core.messages.readings import SpiralReading
+from fleetlens_core.risk import CoilRule
+from fleetlens_core.vocabulary import UNSURE
 
 STATE_COLUMNS = "id label tip_degrees confidence seen_at run_id seq risky risky_run_id"
 
 _STATES = Rows(coils, STATE_COLUMNS)
+_UNSURE = Rows(coils, "id unsure_at")
 
 
 class Coil(Struct, gc=False, eq=False):
-    rule: frozenset[str]  # the placements that are risky for it
+    rule: CoilRule
     id: int
     label: str | None
     tip_degrees: float | None
@@ -38,16 +40,13 @@ class Coil(Struct, gc=False, eq=False):
 
 
 class CoilChanges:
-    """What one transaction does to coils.
-
-    An incident opens as a coil turns risky and ends as it turns safe. A person who closes one leaves the
-    coil risky, so nothing opens again until a good reading has been seen.
-    """
+    """What one transaction does to coils. An incident opens as one turns risky, and ends as it turns safe."""
 
     def __init__(self) -> None:
         self._changed: set[Coil] = set()
+        self._unsure: dict[int, float] = {}
         self._states: list[tuple[Any, ...]] = []
-        self._begun: list[tuple[Beginning, Ending]] = []
+        self._begun: list[tuple[Beginning, Ending | None]] = []
         self._begun_at: dict[Coil, int] = {}  # where in `_begun` a coil's open incident is
         self._ended: list[tuple[int, Ending]] = []
 
@@ -55,31 +54,36 @@ class CoilChanges:
     def raised(self) -> bool:
         return bool(self._begun_at or self._ended)
 
-    def observe(self, coil: Coil, reading: SpiralReading, at: float, run: Run) -> None:
-        """Take in a reading that is not Unsure. It ranks at `at`."""
-        risky = reading.label in coil.rule
+    def observe(self, coil: Coil, reading: SpiralReading, at: float, run: Run, now: float) -> bool:
+        """Take in a reading, which ranks at `at`. Returns whether it resolved an incident."""
+        label, tip = reading.label, reading.tip_degrees
+        if label == UNSURE:
+            self._unsure[coil.id] = max(at, self._unsure.get(coil.id, at))
+            return False
+        risky = coil.rule.is_risky(label, tip)
         if reading.time_unsure:
             if not _counts_without_time(coil, reading, risky, run):
-                return
-            at = max(at, coil.seen_at)
-        elif at <= coil.seen_at and (at < coil.seen_at or _tie_break(reading) <= _tie_break(coil)):
-            return
-        coil.label, coil.tip_degrees, coil.confidence = reading.label, reading.tip_degrees, reading.confidence
+                return False
+            at = max(at, min(coil.seen_at, now))
+        # A state from the future was stamped by a clock that has since been put right, and outranks nothing.
+        elif at <= coil.seen_at <= now and (at < coil.seen_at or _tie_break(reading) <= _tie_break(coil)):
+            return False
+        coil.label, coil.tip_degrees, coil.confidence = label, tip, reading.confidence
         coil.seen_at, coil.run_id, coil.seq = at, run.id, reading.seq
         self._changed.add(coil)
         if risky == coil.risky:
-            return
+            return False
         coil.risky, coil.risky_run_id = risky, run.id if risky else None
         if risky:
             self._begun_at[coil] = len(self._begun)
-            beginning = (coil.id, coil.label, coil.tip_degrees, at, run.id, coil.seq)
-            self._begun.append((beginning, STILL_OPEN))
-            return
-        ending = ("resolved", at, run.unit, FIXED, run.id, coil.seq)
+            self._begun.append(((coil.id, label, tip, at, run.id, coil.seq, reading.by), None))
+            return False
+        ending = (now if reading.time_unsure else at, reading.by or run.unit, FIXED, run.id, coil.seq)
         if (index := self._begun_at.pop(coil, None)) is None:
             self._ended.append((coil.id, ending))
         else:
             self._begun[index] = (self._begun[index][0], ending)
+        return True
 
     def seal(self) -> None:
         """Copy the states, so that the coils can move on while this transaction is written."""
@@ -91,7 +95,12 @@ class CoilChanges:
 
     def save(self, connection: Connection, now: float) -> None:
         _STATES.update(connection, self._states)
-        resolve_incidents(connection, self._ended)
+        _UNSURE.update(
+            connection,
+            list(self._unsure.items()),
+            f"NOT coalesce(unsure_at BETWEEN given.column2 AND {now:f}, FALSE)",
+        )
+        resolve_incidents(connection, self._ended, now)
         open_incidents(connection, self._begun, now)
 
 

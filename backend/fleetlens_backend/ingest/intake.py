@@ -150,7 +150,7 @@ class Intake:
             if draft.writes.rows:
                 raise OutOfDate
             self._places, self._revision = PlaceCache(connection, self._allowances, self._limits), revision
-        if self._places.locate(connection, draft.uncached):
+        if self._places.locate(connection, draft.uncached, self._clock()):
             announce_change(connection)
             self._revision += 1
         self._runs.load(connection, draft.uncached)
@@ -188,7 +188,16 @@ class Intake:
         receipts = [
             (
                 p.unit,
-                _encode(Receipt(run=p.run, now=now, stored=p.stored, rejected=p.rejected, error=p.error)),
+                _encode(
+                    Receipt(
+                        run=p.run,
+                        now=now,
+                        stored=p.stored,
+                        rejected=p.rejected,
+                        error=p.error,
+                        pictures=p.pictures,
+                    )
+                ),
             )
             for p in draft.batches
             if p.stored or p.rejected or not p.held_back

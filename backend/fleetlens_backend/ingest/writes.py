@@ -18,12 +18,13 @@ from fleetlens_backend.store.bulk import NULL, Rows
 from fleetlens_backend.store.tables.readings import model_tallies, readings
 from fleetlens_backend.vending.rules import Rules
 from fleetlens_core.messages.readings import MangoReading, SpiralReading
-from fleetlens_core.vocabulary import UNSURE, turn_advice
+from fleetlens_core.risk import CoilRule, short_advice
 
 _DAY = 86_400.0
 _READINGS = Rows(
     readings,
-    "run_id seq at label confidence model time_unsure arrived_at coil_id side tip_degrees line_id lot",
+    "run_id seq at label confidence model time_unsure arrived_at coil_id side tip_degrees line_id lot"
+    " maturity appearance length_mm width_mm scanned_by",
 )
 _MODEL_TALLIES = Rows(model_tallies, "model day label count")
 
@@ -36,7 +37,7 @@ class Writes:
         self._coils = CoilChanges()
         self._fruit = FruitCounts()
         self._answers: dict[tuple[Any, float], dict[str, int]] = defaultdict(lambda: defaultdict(int))
-        self._risky_scans: dict[int, list[SpiralReading]] = {}
+        self._risky_scans: dict[int, list[str]] = {}
 
     @property
     def raised(self) -> bool:
@@ -60,21 +61,29 @@ class Writes:
             if isinstance(r, MangoReading):
                 count(place, at, r.lot, label, r.time_unsure)
                 coil_id, side, tip, line_id, lot = NULL, NULL, NULL, place.line_id, r.lot or NULL
+                more = (
+                    r.maturity or NULL,
+                    r.appearance or NULL,
+                    r.length_mm or NULL,
+                    r.width_mm or NULL,
+                    NULL,
+                )
             else:
                 tip = NULL if r.tip_degrees is None else r.tip_degrees
                 line_id = lot = NULL
+                more = (NULL, NULL, NULL, NULL, r.by or NULL)
                 if place is NO_COIL:
                     coil_id, side = NULL, r.side
-                    if label in rules.risky_for(None, None):
-                        self._risky_scans.setdefault(run.unit_id, []).append(r)
+                    if (rule := rules.for_coil(None, None)).is_risky(label):
+                        self._risky_scans.setdefault(run.unit_id, []).append(_scan_words(r, rule))
                 else:
                     coil_id, side = place.id, NULL
-                    if label != UNSURE:
-                        observe(place, r, at, run)
+                    if observe(place, r, at, run, now):
+                        batch.pictures.append(r.seq)
             unsure = 1 if r.time_unsure else 0  # SQLite's driver is slow to bind a bool
             rows.append(
                 (run_id, r.seq, r.at, label, r.confidence, stored_model, unsure, arrived,
-                 coil_id, side, tip, line_id, lot)
+                 coil_id, side, tip, line_id, lot, *more)
             )  # fmt: skip
 
     def seal(self) -> None:
@@ -95,7 +104,7 @@ class Writes:
         ]
         _MODEL_TALLIES.add(connection, answers)
         scanned = (
-            NewTrouble("scan", _scan_words(scans), unit_id) for unit_id, scans in self._risky_scans.items()
+            NewTrouble("scan", _last_of(scans), unit_id) for unit_id, scans in self._risky_scans.items()
         )
         raise_troubles(connection, scanned, now)
 
@@ -104,10 +113,12 @@ def _last_id(connection: Connection) -> int:
     return connection.exec_driver_sql("SELECT max(id) FROM readings").scalar() or 0
 
 
-def _scan_words(scans: list[SpiralReading]) -> str:
-    last = scans[-1]
-    words: str = last.label
-    if last.tip_degrees is not None:
-        advice = turn_advice(last.tip_degrees)
-        words += f", {advice[0].lower()}{advice[1:]}"
-    return words if len(scans) == 1 else f"{words} (the last of {len(scans)} such scans)"
+def _scan_words(scan: SpiralReading, rule: CoilRule) -> str:
+    if scan.tip_degrees is None:
+        return scan.label
+    advice = short_advice(rule.turn(scan.label, scan.side, scan.tip_degrees))
+    return f"{scan.label}, {advice[0].lower()}{advice[1:]}"
+
+
+def _last_of(scans: list[str]) -> str:
+    return scans[0] if len(scans) == 1 else f"{scans[-1]} (the last of {len(scans)} such scans)"

@@ -19,8 +19,7 @@ from fleetlens_backend.vending.incident_queries import (
     is_overdue,
     read_incidents,
 )
-
-SEEN_DAYS = 7  # a weekly round keeps a machine known
+from fleetlens_backend.vending.machines import seen_since
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,6 @@ class MachineRow:
     seen: int
     at_risk: int
     seen_at: float | None
-
-
-def seen_since(now: float) -> float:
-    return now - SEEN_DAYS * 86_400
 
 
 def attention(

@@ -5,12 +5,12 @@ from typing import Literal
 
 from sqlalchemy import select
 
-from fleetlens_backend.overview.fleet import seen_since
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_backend.store.tables.units import units
 from fleetlens_backend.vending.incident_queries import Incident, incident_query, read_incidents
+from fleetlens_backend.vending.machines import seen_since
 from fleetlens_backend.vending.rules import Rules
 from fleetlens_core.vocabulary import PLACEMENTS, coil_name
 

@@ -6,10 +6,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.alerts.worker import Alerter
 from fleetlens_backend.records.retention import check_keep_days, prune_some
+from fleetlens_backend.service.interrupted import watch_for_interrupted
 from fleetlens_backend.service.loop import SUBSCRIPTIONS, Loop
 from fleetlens_backend.service.metrics import Metrics
 from fleetlens_backend.store.database import Database, DatabaseUnavailable
@@ -83,6 +85,7 @@ class Backend:
                 connection.execute(server.update().values(holder=lease.holder, connected_at=None))
             alerter = Alerter(self._database, self._alerting)
             workers.start("alerts", alerter.run, alerter.wake)
+            workers.start("edits", partial(watch_for_interrupted, self._database))
             if self._database.is_sqlite:
                 workers.start("checkpoints", self._checkpoint)
             if self._keep_days:

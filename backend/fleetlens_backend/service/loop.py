@@ -21,6 +21,7 @@ SUBSCRIPTIONS = [topic("+", channel) for channel in Up]
 IDLE_SECONDS = 0.1
 TICK_SECONDS = 0.5
 PULSE_SECONDS = 1.0
+STALL_SECONDS = 15  # after a longer gap, or a step of the clock, heartbeats may have been missed
 RETRY_SECONDS = 0.5  # after the database has failed
 
 _MIB = 2**20
@@ -41,7 +42,7 @@ class Loop:
         self._responder = UnitResponder(database)
         self._readings = FairQueue(handling=128, capacity=24 * _MIB, group=5 * _MIB, on_disk=1024 * _MIB)
         self._others = FairQueue(handling=4096, capacity=32 * _MIB, group=2 * _MIB, per_topic=4 * _MIB)
-        self._tick_at = self._pulse_at = self._retry_at = 0.0
+        self._tick_at = self._pulse_at = self._retry_at = self._pulsed_at = 0.0
         self._connection: str | None = None
         self._connected_at: float | None = None
 
@@ -62,7 +63,7 @@ class Loop:
             self._serve(lambda _: self._pipeline.drain(), {})
         if self._others.weight:
             self._serve(self._answer, self._others.take())
-        if now >= self._tick_at and self._link.ready:
+        if (now >= self._tick_at or self._responder.busy) and self._link.ready:
             self._tick_at = now + TICK_SECONDS
             self._attempt(lambda: self._send(self._responder.tick(time.time())))
 
@@ -77,7 +78,8 @@ class Loop:
 
     def _gather(self) -> None:
         readings, others = self._readings, self._others
-        timeout = 0 if readings.weight or others.weight else IDLE_SECONDS
+        has_work = readings.weight or others.weight or (self._responder.busy and self._link.ready)
+        timeout = 0 if has_work else IDLE_SECONDS
         space = min(readings.space, others.space)
         for name, payload, retained in self._link.poll(timeout, most=50_000, most_bytes=min(space, 8 * _MIB)):
             if name.endswith(_READINGS):
@@ -134,8 +136,9 @@ class Loop:
 
     def _pulse(self) -> None:
         now, connection = time.time(), self._current_connection()
+        stalled, self._pulsed_at = abs(now - self._pulsed_at) > STALL_SECONDS, now
         # Heartbeats went unrecorded while the database failed, as they do while the broker is away.
-        if connection != self._connection or self._metrics.database_error:
+        if connection != self._connection or self._metrics.database_error or stalled:
             self._connection, self._connected_at = connection, now if connection else None
         self._metrics.broker_error = None if connection else self._link.error or "not connected yet"
         self._update_server(alive_at=now, connected_at=self._connected_at, broker_error=self._link.error)

@@ -46,11 +46,14 @@ class Rows:
 
     def update(self, connection: Connection, rows: Sequence[Row], where: str = "TRUE") -> int:
         """Set the other columns wherever the first one matches. Returns how many rows that changed."""
-        table, (key, *others) = self._table.name, self._names
-        changes = ", ".join(f"{name} = given.column{n}" for n, name in enumerate(others, 2))
-        verb = "UPDATE OR FAIL" if connection.dialect.name == "sqlite" else "UPDATE"
-        sql = f"{verb} {table} SET {changes} FROM ({{rows}}) AS given WHERE {key} = given.column1 AND {where}"
-        return self._run(connection, sql, rows)
+        return self._run(connection, self._update(connection, where), rows)
+
+    def update_returning(
+        self, connection: Connection, rows: Sequence[Row], where: str, wanted: str
+    ) -> list[Any]:
+        """The same, but returns the `wanted` columns of each changed row."""
+        sql = f"{self._update(connection, where)} RETURNING {', '.join(wanted.split())}"
+        return [row for cursor in self._execute(connection, sql, rows) for row in cursor.fetchall()]
 
     def add(self, connection: Connection, rows: Sequence[Row], **extremes: str) -> None:
         """Insert rows, or add their numbers to those there. `extremes` keeps a column at "min" or "max"."""
@@ -85,6 +88,14 @@ class Rows:
         created = list(filter(may_create, missing))
         self.insert(connection, created)
         return found + self.find(connection, created, wanted)
+
+    def _update(self, connection: Connection, where: str) -> str:
+        table, (key, *others) = self._table.name, self._names
+        changes = ", ".join(f"{name} = given.column{n}" for n, name in enumerate(others, 2))
+        verb = "UPDATE OR FAIL" if connection.dialect.name == "sqlite" else "UPDATE"
+        return (
+            f"{verb} {table} SET {changes} FROM ({{rows}}) AS given WHERE {key} = given.column1 AND {where}"
+        )
 
     def _run(self, connection: Connection, sql: str, rows: Sequence[Row]) -> int:
         return sum(cursor.rowcount for cursor in self._execute(connection, sql, rows))

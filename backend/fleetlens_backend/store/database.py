@@ -68,8 +68,11 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, *, foreign_keys: bool = True) -> Iterator[Connection]:
-        """A transaction that commits when the block ends. Writers take turns, on either database."""
+    def write(self, *, foreign_keys: bool = True, dry_run: bool = False) -> Iterator[Connection]:
+        """A transaction that commits when the block ends. Writers take turns, on either database.
+
+        With `dry_run` it is rolled back instead, so that a preview is the edit itself.
+        """
         if self.is_sqlite:
             with self.explained(), self._turn(), self.engine.begin() as connection:
                 if not foreign_keys:
@@ -77,6 +80,8 @@ class Database:
                     connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
+                if dry_run:
+                    connection.rollback()
         else:
             with self.explained(), self.engine.begin() as connection:
                 connection.exec_driver_sql(
@@ -85,6 +90,8 @@ class Database:
                     "SELECT pg_advisory_xact_lock(1)"
                 )
                 yield connection
+                if dry_run:
+                    connection.rollback()
 
     @contextmanager
     def explained(self) -> Iterator[None]:

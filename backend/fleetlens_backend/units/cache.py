@@ -179,6 +179,10 @@ def enter(connection: Connection, unit: KnownUnit) -> None:
 
 def act_on(connection: Connection, unit: KnownUnit, beat: Heartbeat, now: float) -> None:
     """Store what is new in a heartbeat: a move, a twin, a camera fault or gaps."""
+    if unit.assignment is None and connection.scalar(select(units.c.retired_at).filter_by(id=unit.id)):
+        raise_troubles(
+            connection, [NewTrouble("returned", "It was retired, and is back in the fleet.", unit.id)], now
+        )
     if (assignment := Assignment.of(beat)) != unit.assignment and allows(connection, unit, limits.MOVES, now):
         unit.assignment, unit.machine_id, unit.line_id = assignment, None, None
         if assignment.place and assignment.kind == "mounted":

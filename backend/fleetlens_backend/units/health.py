@@ -10,12 +10,11 @@ from sqlalchemy import ColumnElement, Row, case, select
 
 from fleetlens_backend.fleet.troubles import (
     CLONE_DETAIL,
-    clear_troubles,
     is_standing,
 )
-from fleetlens_backend.store.database import Database, announce_change
+from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.readings import rejections
-from fleetlens_backend.store.tables.units import troubles, unit_settings, units
+from fleetlens_backend.store.tables.units import troubles, units
 from fleetlens_backend.units.cache import REVOKING_SECONDS
 from fleetlens_backend.units.targets import Targets
 from fleetlens_core.messages.status import Heartbeat, task_of
@@ -125,27 +124,6 @@ def rejections_of(database: Database, unit: str, limit: int = 50) -> list[Reject
         return [
             Rejected(*row) for row in connection.execute(query.order_by(rejections.c.id.desc()).limit(limit))
         ]
-
-
-def retire(database: Database, unit: str) -> bool:
-    """Stop listing a unit and waiting for it; its readings stay. False if it was never heard of."""
-    now = time.time()
-    with database.write() as connection:
-        connection.execute(
-            unit_settings.delete().where(unit_settings.c.unit == unit, unit_settings.c.unit != "")
-        )
-        # With no machine or line, nothing counts on it to watch coils or to finish a lot.
-        emptied = dict.fromkeys(["silent_at", "machine_id", "line_id", "camera_fault", "heartbeat"])
-        retiring = (
-            units.update()
-            .filter_by(name=unit)
-            .values(retired_at=now, link="stopped", degraded=False, **emptied)
-        )
-        if (unit_id := connection.scalar(retiring.returning(units.c.id))) is None:
-            return False
-        clear_troubles(connection, troubles.c.unit_id == unit_id, now)
-        announce_change(connection)
-    return True
 
 
 def _state(row: Row[*tuple[Any, ...]], targets: Targets, cloned: bool) -> UnitState:

@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection, select
 
+from fleetlens_backend.fleet.names import id_if_known
 from fleetlens_backend.store.database import announce_change, upsert
-from fleetlens_backend.store.names import coil_id_of, id_of, run_id_of
-from fleetlens_backend.store.tables.coils import coils
+from fleetlens_backend.store.names import coil_id_of, ensure_coil_ids, id_of, run_id_of
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.learning import pictures
 from fleetlens_backend.store.tables.readings import runs
@@ -55,10 +55,10 @@ def _keys(
     reading = header.reading
     found = {"run_id": connection.scalar(select(runs.c.id).filter_by(unit_id=unit.id, name=header.run))}
     if isinstance(reading, MangoReading):
-        found["line_id"] = connection.scalar(select(lines.c.id).filter_by(name=reading.line))
+        found["line_id"] = id_if_known(connection, lines, reading.line)
     elif reading.machine:
-        coil = select(coils.c.id).filter_by(slot=reading.slot, side=reading.side)
-        found["coil_id"] = connection.scalar(coil.join(machines).where(machines.c.name == reading.machine))
+        key = (id_if_known(connection, machines, reading.machine) or 0, reading.slot or "", reading.side)
+        found["coil_id"] = ensure_coil_ids(connection, [key], may_create=lambda _: False).get(key)
     keys = {column: value for column, value in found.items() if value}
     if len(keys) == len(found):
         return keys

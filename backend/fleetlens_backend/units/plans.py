@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, cast
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Text, case, func, select
 
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import machines
@@ -17,11 +17,12 @@ from fleetlens_core.messages.transfer import FileRef
 from fleetlens_core.names import natural
 from fleetlens_core.vocabulary import Placement, Side
 
-_BETWEEN_COILS = "\x1e\x1f"
+_BETWEEN_COILS, _PUSHER = "\x1e\x1f", "pusher"
+_TAUGHT = case((coils.c.pusher_fitted, _PUSHER), else_=func.coalesce(coils.c.home_degrees.cast(Text), ""))
 
 
 class PlanKey(NamedTuple):
-    """All that a settings file depends on, so that units with the same plan_key share one."""
+    """All that a settings file depends on, so that units with the same key share one."""
 
     machine_id: int | None
     route: str | None
@@ -74,11 +75,12 @@ class Planner:
     ) -> list[tuple[Any, MachinePlan]]:
         # One row a machine and not one a coil: machines share a few layouts, so each is parsed once.
         layout = (
-            select(func.aggregate_strings(coils.c.side + " " + coils.c.slot, _BETWEEN_COILS))
-            .where(coils.c.machine_id == machines.c.id)
+            select(func.aggregate_strings(_TAUGHT + " " + coils.c.side + " " + coils.c.slot, _BETWEEN_COILS))
+            .where(coils.c.machine_id == machines.c.id, coils.c.retired_at.is_(None))
             .scalar_subquery()
         )
-        query = select(key, machines.c.name, machines.c.site, machines.c.model, layout).where(key.in_(values))
+        query = select(key, machines.c.name, machines.c.site, machines.c.model, layout)
+        query = query.where(key.in_(values), machines.c.retired_at.is_(None))
         return [
             (value, MachinePlan(name, self._risky(model, ""), self._coils(model, listed), site))
             for value, name, site, model, listed in connection.execute(query)
@@ -88,9 +90,10 @@ class Planner:
         if (model, layout) not in self._layouts:
             usual, plans = self._risky(model, ""), []
             for coil in layout.split(_BETWEEN_COILS) if layout else ():
-                side, _, slot = coil.partition(" ")
-                risky = self._risky(model, slot)
-                plans.append(CoilPlan(slot, cast(Side, side), None if risky == usual else risky))
+                taught, side, slot = coil.split(" ", 2)
+                risky = [] if taught == _PUSHER else self._risky(model, slot)
+                home = None if taught in ("", _PUSHER) else float(taught)
+                plans.append(CoilPlan(slot, cast(Side, side), None if risky == usual else risky, home))
             self._layouts[model, layout] = sorted(plans, key=lambda plan: (natural(plan.slot), plan.side))
         return self._layouts[model, layout]
 

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.learning import model_files
+from fleetlens_backend.store.tables.logs import edits
 from fleetlens_backend.store.tables.readings import server
 from fleetlens_backend.units import limits
 from fleetlens_backend.units.allowances import Allowances
@@ -33,6 +34,7 @@ ROUTE_WEIGHT = 25  # a handheld's file lists many machines
 
 _RATES = {Up.STATUS: limits.HEARTBEATS, Up.FETCH: limits.FETCHES, Up.PICTURES: limits.PICTURES}
 _REVISION = select(server.c.revision)
+_LAST_MERGE = select(func.max(edits.c.id)).filter_by(kind="machine", action="merged")
 
 _encode = msgspec.json.Encoder().encode
 
@@ -47,6 +49,7 @@ class UnitResponder:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._revision: int | None = None  # None until the three above are loaded
+        self._merged: int | None = None
         self._allowances = Allowances()
         self._saved_at = -math.inf
         self._unswept: dict[str, None] = {}  # units whose orders may be stale, in turn
@@ -157,8 +160,9 @@ class UnitResponder:
         revision = connection.scalar(_REVISION)
         if revision == self._revision:
             return
-        if self._revision is None:
-            self._cache = UnitCache(connection, self._allowances, now)
+        merged = connection.scalar(_LAST_MERGE)
+        if self._revision is None or merged != self._merged:  # a merge moves units to another machine
+            self._cache, self._merged = UnitCache(connection, self._allowances, now), merged
         self._cache.forget_retired(connection)
         self._targets, self._planner = Targets.load(connection, now), Planner(connection)
         self._revision = revision

@@ -7,11 +7,15 @@ from typing import Any, Literal, get_args
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, case, func, or_, select
 
+from fleetlens_backend.fleet.names import known_id
 from fleetlens_backend.fleet.scope import EVERYTHING, Scope
+from fleetlens_backend.fleet.sites import known_site
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
+from fleetlens_backend.vending.rules import Rules
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.risk import CoilRule
 from fleetlens_core.vocabulary import Side, coil_name
 
 OVERDUE_SECONDS = 86_400
@@ -24,8 +28,10 @@ Which = Literal["open", "overdue", "resolved"]
 
 IS_UNRESOLVED = incidents.c.state.in_(UNRESOLVED)
 INCIDENTS = incidents.join(coils).join(machines)
-# A unit with no clock dates its readings from 1970.
-OPENED_AT = case((incidents.c.opened_at > 1e9, incidents.c.opened_at), else_=incidents.c.raised_at)
+CLOCKLESS_BEFORE = 1e9  # a unit with no clock dates its readings from 1970
+OPENED_AT = case(
+    (incidents.c.opened_at > CLOCKLESS_BEFORE, incidents.c.opened_at), else_=incidents.c.raised_at
+)
 # Looked up for each incident. Given a join, PostgreSQL would read every coil of the fleet.
 ITS_MACHINE_ID = (
     select(coils.c.machine_id).where(coils.c.id == incidents.c.coil_id).correlate(incidents).scalar_subquery()
@@ -51,10 +57,21 @@ class Incident:
     resolved_by: str | None
     resolution: str | None
     overdue: bool
+    opened_by: str | None = None  # the person whose phone scan showed it
+    rule: CoilRule = CoilRule()  # its coil's, as it stands now
 
     @property
     def coil(self) -> str:
         return coil_name(self.slot, self.side)
+
+    @property
+    def home_degrees(self) -> float | None:
+        return self.rule.home
+
+    @property
+    def turn(self) -> int:
+        """To a safe rest. With no angle, it is from the middle of the placement."""
+        return self.rule.turn(self.label, self.side, self.tip_degrees)
 
 
 def is_overdue(now: float) -> ColumnElement[bool]:
@@ -94,11 +111,10 @@ def newest_incidents(
 ) -> list[Incident]:
     query = incident_query(time.time()).where(incidents.c.state.in_(states))
     with database.read() as connection:
-        for what, column, name in (("machine", machines.c.name, machine), ("site", machines.c.site, site)):
-            if name is not None:
-                if connection.scalar(select(column).where(column == name).limit(1)) is None:
-                    raise FleetlensError(f"there is no {what} {name!r}: see `fleetlens export machines`")
-                query = query.where(column == name)
+        if machine is not None:
+            query = query.where(machines.c.id == known_id(connection, machines, machine))
+        if site is not None:
+            query = query.where(machines.c.site == known_site(connection, site))
         return read_incidents(connection, query.order_by(incidents.c.id.desc()).limit(limit))
 
 
@@ -121,7 +137,7 @@ def no_such_incident(incident_id: int) -> FleetlensError:
 
 
 def incident_query(now: float) -> Select[*tuple[Any, ...]]:
-    """The fields of `Incident`, in order."""
+    """For `read_incidents`."""
     unresolved = incidents.c.state != "resolved"
     return select(
         *incidents.c["id", "state"],
@@ -135,13 +151,19 @@ def incident_query(now: float) -> Select[*tuple[Any, ...]]:
         OPENED_AT,
         *incidents.c["acknowledged_by", "resolved_at", "resolved_by", "resolution"],
         unresolved & is_overdue(now),
+        incidents.c.opened_by,
+        *(machines.c.model, coils.c.home_degrees),
     ).select_from(INCIDENTS)
 
 
 def read_incidents(
     connection: Connection, query: Select[*tuple[Any, ...]], parameters: Mapping[str, object] | None = None
 ) -> list[Incident]:
-    return [Incident(*row) for row in connection.execute(query, parameters)]
+    rules = Rules.load(connection)
+    return [
+        Incident(*facts, rule=rules.for_coil(model, facts[6], home))  # type: ignore[misc]
+        for *facts, model, home in connection.execute(query, parameters)
+    ]
 
 
 def is_listed_as(which: Which, now: float) -> ColumnElement[bool]:

@@ -6,6 +6,7 @@ from fleetlens_backend.fleet.scope import Scope
 from fleetlens_backend.overview import fleet
 from fleetlens_backend.packing.line_status import list_lines
 from fleetlens_backend.units.paging import count_units, ranked_units
+from fleetlens_backend.vending.machines import SEEN_DAYS
 from fleetlens_dashboard.filters import filter_parameters, machine_filters
 from fleetlens_dashboard.panels import live
 from fleetlens_dashboard.session import database
@@ -34,5 +35,5 @@ def load(scope: Scope, filters: dict[str, str], now: float) -> dict[str, object]
         "lines": list_lines(database(), now, scope=scope),
         "filters": filters,
         "filtered": not scope.is_everything,
-        "seen_days": fleet.SEEN_DAYS,
+        "seen_days": SEEN_DAYS,
     }

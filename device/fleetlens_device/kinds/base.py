@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from fleetlens_core.messages.readings import Reading, SpiralReading
 from fleetlens_core.messages.transfer import PictureReason
-from fleetlens_core.vocabulary import UNSURE, Side, is_risky, label_for_side
+from fleetlens_core.risk import CoilRule
+from fleetlens_core.vocabulary import UNSURE, Side, label_for_side
 from fleetlens_device.hardware.lcd import Rows
 from fleetlens_device.hardware.watched_camera import Fault, WatchedCamera
 from fleetlens_device.kinds.sizing import fitted
@@ -65,10 +66,8 @@ class UnitParts:
     def __post_init__(self) -> None:
         self._risky = self.outbox.recall("risky coils", list[_Coil], [])
 
-    def is_risky(self, reading: SpiralReading) -> bool:
-        return is_risky(
-            reading.label, self.server_settings.risky_for(reading.machine, reading.slot, reading.side)
-        )
+    def rule_for(self, reading: SpiralReading) -> CoilRule:
+        return self.server_settings.rule_for(reading.machine, reading.slot, reading.side)
 
     def record(self, captures: Sequence[Capture], notes: Mapping[str, object] | None = None) -> None:
         """Save readings, and queue the pictures that are due. Raises DiskError."""
@@ -85,7 +84,10 @@ class UnitParts:
         if not isinstance(reading, SpiralReading):
             return None
         coil: _Coil = (reading.machine or "", reading.slot or "", reading.side)
-        was_risky, risky = coil in self._risky, reading.label == "Down" or self.is_risky(reading)
+        was_risky, risky = (
+            coil in self._risky,
+            self.rule_for(reading).is_risky(reading.label, reading.tip_degrees),
+        )
         if risky != was_risky:
             others = [other for other in self._risky if other != coil]
             self._risky = [*others[-MOST_REMEMBERED:], coil] if risky else others

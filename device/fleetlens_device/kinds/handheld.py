@@ -4,7 +4,8 @@ import math
 import threading
 from collections.abc import Callable
 
-from fleetlens_core.vocabulary import UNSURE, Side, is_risky, turn_advice
+from fleetlens_core.risk import short_advice
+from fleetlens_core.vocabulary import UNSURE, Side
 from fleetlens_device.clock import uptime
 from fleetlens_device.hardware.buttons import Button, Buttons
 from fleetlens_device.hardware.camera import Frame
@@ -90,9 +91,12 @@ class Handheld(Kind):
         if machine is None:
             if (live := self._live) is None:
                 return "Aim at a coil", [sync]
-            risky = is_risky(live.label, self._parts.server_settings.risky_for(None, None, "right"))
+            rule = self._parts.server_settings.rule_for(None, None, "right")
+            risky = rule.is_risky(live.label, live.tip_degrees)
             top = screens.verdict_row("", live.label, live, risky=risky)
-            return top, [turn_advice(live.tip_degrees), sync] if risky else [sync]
+            return top, [short_advice(rule.turn(live.label, "right", live.tip_degrees)), sync] if risky else [
+                sync
+            ]
         if position is None:
             return screens.spread(
                 f">{machine.name}", f"{self._round.choice + 1}/{len(self._round.machines)}"
@@ -144,9 +148,10 @@ class Handheld(Kind):
             self._tell(top, lambda: [bottom])
             return
         code = screens.coil_code(slot, side) if slot else "Saved"
-        risky = parts.is_risky(reading)
+        rule = parts.rule_for(reading)
+        risky = rule.is_risky(reading.label, reading.tip_degrees)
         top = screens.verdict_row(code, reading.label, answer, risky=risky)
-        advice = [turn_advice(answer.tip_degrees)] if risky else []
+        advice = [short_advice(rule.turn(reading.label, side, reading.tip_degrees))] if risky else []
         if coil is None:
             seconds = math.inf if parts.camera.device.source == "stills" else NOTICE_SECONDS
             self._tell(top, lambda: [*advice, parts.sync_row()], seconds)

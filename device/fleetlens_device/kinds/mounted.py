@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.vocabulary import UNSURE, is_risky, label_for_side
+from fleetlens_core.risk import CoilRule, short_advice
+from fleetlens_core.vocabulary import UNSURE, label_for_side
 from fleetlens_device.clock import uptime
 from fleetlens_device.hardware.camera import Frame
 from fleetlens_device.hardware.lcd import Rows
@@ -28,6 +29,7 @@ from fleetlens_models.spiral.geometry import Circle, crop_around
 log = logging.getLogger(__name__)
 
 RESTLESS_SECONDS = 600.0
+MOST_ADVISED = 4  # with more, a technician would wait too long for each coil's turn
 MOVED_PATIENCE = 6  # times `fault_seconds`, since a customer may stand in the way for a while
 
 MOVED = Fault(
@@ -92,9 +94,11 @@ class Mounted(Kind):
             return "NOT CALIBRATED", parts.sync_row()
         if error := parts.outbox.disk_error:
             return screens.not_saved(error)
-        risky = [coil.code for coil in self._coils if self._is_risky(coil)]
-        unknown = sum(coil.watch.label in (None, UNSURE) and not self._is_risky(coil) for coil in self._coils)
+        risky = {coil.code: advice for coil in self._coils if (advice := self._advice(coil))}
+        unknown = sum(coil.watch.label in (None, UNSURE) and coil.code not in risky for coil in self._coils)
         bottoms = screens.pages(risky) + ([f"{unknown} not judged"] if unknown else [])
+        if len(risky) <= MOST_ADVISED:
+            bottoms += [screens.advice_row(code, advice) for code, advice in risky.items()]
         if not bottoms or not parts.is_online():
             bottoms.append(parts.sync_row())
         summary = f"{len(risky)} RISK" if risky else f"{len(self._coils) - unknown} OK"
@@ -148,6 +152,7 @@ class Mounted(Kind):
             news = []
             for coil, circle in due:
                 (answer,) = self.models.judge.classify_near(picture, [circle])
+                coil.watch.home = self._rule_of(coil).home
                 if settled := coil.watch.see(now, answer, self._parts.server_settings.confirm_seconds):
                     news.append((coil, circle, settled))
             self._report(frame, news)
@@ -173,7 +178,7 @@ class Mounted(Kind):
             Capture(
                 coil_reading(answer, frame.at, model, machine, coil.slot, coil.side),
                 crop_around(frame.picture, circle),
-                repeat=answer.label == coil.watch.label,
+                repeat=not coil.watch.is_news(answer),
             )
             for coil, circle, answer in news
         ]
@@ -183,7 +188,12 @@ class Mounted(Kind):
                 for coil, _, answer in news:
                     coil.watch.reported(frame.at, answer)
 
-    def _is_risky(self, coil: _Watched) -> bool:
-        placement = coil.watch.placement
-        rule = self._parts.server_settings.risky_for(self._parts.settings.machine, coil.slot, coil.side)
-        return placement is not None and is_risky(label_for_side(placement, coil.side), rule)
+    def _rule_of(self, coil: _Watched) -> CoilRule:
+        return self._parts.server_settings.rule_for(self._parts.settings.machine, coil.slot, coil.side)
+
+    def _advice(self, coil: _Watched) -> str | None:
+        """For a coil at risk, and no other."""
+        placement, tip, rule = coil.watch.placement, coil.watch.tip_degrees, self._rule_of(coil)
+        if placement is None or not rule.is_risky(label := label_for_side(placement, coil.side), tip):
+            return None
+        return short_advice(rule.turn(label, coil.side, tip))

@@ -52,5 +52,10 @@ def verdict_row(code: str, label: CoilLabel, answer: CoilAnswer, *, risky: bool)
     return spread(f"{printable(code)[-room:]} {word}".lstrip(), verdict)
 
 
+def advice_row(code: str, advice: str) -> str:
+    """Such as "B4 Turn 140 CW". A long code takes the place of the verb."""
+    return spread(code, advice if len(code) + len(advice) < WIDTH else advice.removeprefix("Turn "))
+
+
 def not_saved(error: DiskError) -> tuple[str, str]:
     return "NOT SAVED", "Disk full" if error.full else "Disk error"

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 
+from fleetlens_core.risk import CoilRule
 from fleetlens_core.vocabulary import UNSURE, CoilLabel, Placement, degrees_apart, middle_of
 from fleetlens_models.spiral.classifier import CoilAnswer
 
@@ -18,6 +19,8 @@ class CoilWatch:
     def __init__(self, now: float, still_seconds: float, agreeing_frames: int) -> None:
         self.label: CoilLabel | None = None  # last reported
         self.placement: Placement | None = None  # last reported that was not Unsure
+        self.tip_degrees: float | None = None  # of that one
+        self.home: float | None = None
         self.settled_at = now  # when frames last agreed
         self._still_seconds = still_seconds
         self._agreeing_frames = agreeing_frames
@@ -52,18 +55,33 @@ class CoilWatch:
         if answer.label == UNSURE and self.label not in (None, UNSURE) and now < patience_ends:
             self._look_at = min(self._look_at, patience_ends)
             return None
-        return answer if answer.label != self.label or now >= self._reported_at + confirm_seconds else None
+        return answer if self.is_news(answer) or now >= self._reported_at + confirm_seconds else None
+
+    def is_news(self, answer: CoilAnswer) -> bool:
+        return answer.label != self.label or self._crosses_home_border(answer)
 
     def reported(self, now: float, answer: CoilAnswer) -> None:
         self.label, self._reported_at = answer.label, now
         if answer.label != UNSURE:
-            self.placement = answer.label
+            self.placement, self.tip_degrees = answer.label, answer.tip_degrees
 
     def _is_shaken(self, now: float) -> bool:
         """A compressor or a screen can keep the picture from ever resting. The tip's angle then decides."""
         return now >= self._moving_since + PATIENCE * self._still_seconds
 
+    def _crosses_home_border(self, answer: CoilAnswer) -> bool:
+        rule = CoilRule(frozenset(), self.home)
+        was_away = rule.is_risky(answer.label, self.tip_degrees)
+        return rule.is_risky(answer.label, answer.tip_degrees) != was_away
+
     def _held_at_border(self, answer: CoilAnswer) -> CoilAnswer:
+        # The server judges a coil with a home by its angle, so on that border it is the angle that is held.
+        if (
+            self.tip_degrees is not None
+            and self._crosses_home_border(answer)
+            and degrees_apart(answer.tip_degrees, self.tip_degrees) <= HYSTERESIS_DEGREES
+        ):
+            answer = dataclasses.replace(answer, tip_degrees=self.tip_degrees)
         if (
             self.placement
             and answer.label != UNSURE

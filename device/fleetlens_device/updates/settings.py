@@ -3,14 +3,15 @@
 import contextlib
 import hashlib
 import logging
-from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 
 from fleetlens_core.files import write_atomically
-from fleetlens_core.messages.status import FleetSettings, MachinePlan
+from fleetlens_core.messages.status import CoilPlan, FleetSettings, MachinePlan
 from fleetlens_core.messages.transfer import FileRef
+from fleetlens_core.names import name_key
+from fleetlens_core.risk import CoilRule
 from fleetlens_core.vocabulary import Side
 from fleetlens_device.settings import UnitSettings
 from fleetlens_device.uplink.downloads import Download
@@ -54,12 +55,15 @@ class ServerSettings:
             return f"The server's settings were refused: {self._refused[1]}"
         return None
 
-    def risky_for(self, machine: str | None, slot: str | None, side: Side) -> Collection[str]:
-        plan = next((plan for plan in self.machines if plan.name == machine), None)
+    def rule_for(self, machine: str | None, slot: str | None, side: Side) -> CoilRule:
+        """A mounted unit's one plan is its own, whatever its machine has been renamed to."""
+        mounted = self._own.kind == "mounted"
+        plan = next((plan for plan in self.machines if mounted or plan.name == machine), None)
         if plan is None:
-            return self._settings.risky
-        own = next((coil.risky for coil in plan.coils if (coil.slot, coil.side) == (slot, side)), None)
-        return plan.risky if own is None else own
+            return CoilRule(frozenset(self._settings.risky))
+        key = (name_key(slot or ""), side)
+        coil = next((coil for coil in plan.coils if (name_key(coil.slot), coil.side) == key), CoilPlan(""))
+        return CoilRule(frozenset(plan.risky if coil.risky is None else coil.risky), coil.home)
 
     def download(self) -> Download | None:
         wanted = self.wanted

@@ -8,6 +8,7 @@ from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.alerts.wording import about_coils
 from fleetlens_backend.vending.incident_queries import Incident
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.risk import CoilRule
 from support.alerting import Mailbox
 
 
@@ -20,7 +21,12 @@ def message_about(machine, **changes):
         "label": "Down",
         "tip_degrees": None,
     }
-    blank = dict.fromkeys(Incident.__dataclass_fields__) | {"id": 1, "machine": machine, "opened_at": 0}
+    blank = dict.fromkeys(Incident.__dataclass_fields__) | {
+        "id": 1,
+        "machine": machine,
+        "opened_at": 0,
+        "rule": CoilRule(),
+    }
     return about_coils([Incident(**blank | facts | changes)], 30, None)
 
 

@@ -68,7 +68,7 @@ def test_a_closed_coil_is_neither_at_risk_nor_fine_and_shows_its_rule(database, 
     machine = find_machine(database, small.now, "VM-2")
     coil = next(coil for coil in machine.coils if coil.slot == "A2")
     assert (coil.state, coil.risky_at, machine.history[0].resolution) == (
-        "accepted",
+        "fine",
         ("Down", "Left"),
         "pusher fitted",
     )

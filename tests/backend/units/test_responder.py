@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sqlalchemy import event, func, select
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
+from fleetlens_backend.editing.retiring import retire_revoked
 from fleetlens_backend.packing.lots import close_lot, open_lot
 from fleetlens_backend.store.database import announce_change
 from fleetlens_backend.store.names import coil_id_of
@@ -13,7 +14,7 @@ from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.learning import pictures
 from fleetlens_backend.store.tables.units import gaps, troubles, units
-from fleetlens_backend.units.health import list_units, rejections_of, retire
+from fleetlens_backend.units.health import list_units, rejections_of
 from fleetlens_backend.units.responder import UnitResponder
 from fleetlens_backend.vending.rules import set_rule
 from fleetlens_core.messages.status import Gap
@@ -205,7 +206,7 @@ def test_a_unit_cannot_invent_places_without_end(field):
 
 def test_a_retired_unit_stays_gone_unless_it_really_returns(field):
     field.beat("u1", machine="VM-1", camera_fault="dead")
-    assert retire(field.database, "u1")
+    assert retire_revoked(field.database, "u1", "me")
     field.beat("u1", machine="VM-1", camera_fault="dead")
     field.leave("u1")
     assert list_units(field.database) == []

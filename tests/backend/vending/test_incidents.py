@@ -44,16 +44,6 @@ def test_a_fault_that_was_fixed_before_it_arrived_is_no_news(database, send):
     assert send.intake.take({"unit-1": [message(coil(3))]}).raised
 
 
-def test_a_closed_incident_does_not_reopen_until_a_good_reading_has_been_seen(database, send):
-    send(coil(1))
-    changes.close(database, 1, "North route", "Pusher-fitted")
-    send(coil(2))
-    Sender(database)(coil(1, at=T0 + 3), run="run-2")
-    assert states(database) == ["resolved"]
-    send(coil(4, "Up"), coil(5))
-    assert rows(database, incidents, "state resolution") == [("resolved", "pusher fitted"), ("open", None)]
-
-
 def test_mistaken_actions_on_incidents_are_refused_in_words(database, send):
     send(coil(1), coil(2, "Up"))
     for action, words in [

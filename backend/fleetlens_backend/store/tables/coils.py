@@ -34,8 +34,16 @@ coils = Table(
     Column("seen_at", Double),
     Column("run_id", Integer),
     Column("seq", BigInteger),
-    Column("risky", Boolean, nullable=False, server_default=false()),  # stays so when a person closes it
+    Column("risky", Boolean, nullable=False, server_default=false()),
     Column("risky_run_id", Integer),  # the run that first showed the present risk
+    Column("unsure_at", Double),  # of the newest Unsure reading
+    Column("home_degrees", Double),
+    Column("approved_by", Text),
+    Column("approved_at", Double),
+    Column("pusher_fitted", Boolean, nullable=False, server_default=false()),  # so it is never risky
+    Column("tray", Text),  # empty where nobody has said
+    Column("position", Integer),  # its place in the cabinet, counted as one reads a page
+    Column("retired_at", Double),
     UniqueConstraint("machine_id", "slot", "side"),
     postgresql_with={"fillfactor": 45},  # room on each page for new states, which then need no index entry
 )
@@ -64,11 +72,12 @@ incidents = Table(
     Column("acknowledged_by", Text),
     Column("resolved_at", Double, index=True),
     Column("resolved_by", Text),  # a unit or a person
-    Column("resolution", Text),  # fixed, rule changed, or the reason for closing
+    Column("resolution", Text),  # fixed, rule changed, approved, retired, merged, or why it was closed
     Column("resolved_run_id", Integer),
     Column("resolved_seq", BigInteger),
     # An incident with no `alerted_at` is itself the queued alert.
     Column("alerted_at", Double),
     Column("escalated_at", Double),
+    Column("opened_by", Text),  # the person whose phone scan showed it
     Index(None, "coil_id", "state", "resolved_at"),
 )

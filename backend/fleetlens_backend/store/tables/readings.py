@@ -58,6 +58,11 @@ readings = Table(
     Column("line_id", Integer),  # set for a mango, and only then
     Column("lot", Text),  # as the message gave it
     Column("arrived_at", Double),  # only where `at` lay in the future; the reading then counts at this time
+    Column("maturity", Text),
+    Column("appearance", Text),
+    Column("length_mm", Double),
+    Column("width_mm", Double),
+    Column("scanned_by", Text),
     Index("ix_readings_scans", "run_id", sqlite_where=_IS_SCAN, postgresql_where=_IS_SCAN),
 )
 

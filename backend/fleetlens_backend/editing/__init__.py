@@ -1,0 +1,1 @@
+"""Edits that span subjects: renaming, merging and retiring."""
