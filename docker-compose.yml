@@ -1,9 +1,14 @@
 # FLEETLENS_BROKER_HOST=fleet.example.com docker compose up --detach
 # docs/deploying.md explains the rest.
 
+x-logging: &logging
+  driver: json-file
+  options: {max-size: 10m, max-file: "5"}
+
 x-fleetlens: &fleetlens
   build: .
   init: true
+  logging: *logging
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -24,6 +29,7 @@ services:
   postgres:
     image: postgres:17-bookworm
     user: "999:999"
+    logging: *logging
     restart: unless-stopped
     environment:
       POSTGRES_USER: fleetlens
@@ -61,7 +67,9 @@ services:
 
   dashboard:
     <<: *fleetlens
-    command: [dashboard, --dashboard-listen, "0.0.0.0:8501", --first-password, /data/operator.password]
+    # A proxy on the host arrives from the network's gateway.
+    command: [dashboard, --dashboard-listen, "0.0.0.0:8501", --first-password, /data/operator.password,
+              --proxy, "${FLEETLENS_PROXY:-172.29.88.1}"]
     environment: [FLEETLENS_PUBLIC_URL, TZ]
     ports: ["127.0.0.1:8501:8501"]
     depends_on:
@@ -82,6 +90,11 @@ services:
     healthcheck:
       <<: *patience
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8502))"]
+
+networks:
+  default:
+    ipam:
+      config: [{subnet: "${FLEETLENS_SUBNET:-172.29.88.0/24}"}]
 
 volumes:
   data:

@@ -20,6 +20,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from fleetlens_broker.address import BrokerAddress
 from fleetlens_broker.buffering import BufferedSocket
 from fleetlens_core.backoff import Backoff
+from fleetlens_core.errors import FleetlensError
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,9 @@ FIRST_RETRY_SECONDS = 0.25
 HANDSHAKE_SECONDS = 10.0
 STEADY_SECONDS = 10.0  # a connection that lasts this long resets the backoff
 MAX_UNSENT_BYTES = 32 * 2**20
+
+_UNAVAILABLE = "it is unavailable for now"  # which is no fault of the account's
+_UNANSWERED = "it hung up without an answer, as one does that wants a certain client certificate or id"
 
 
 class Message(NamedTuple):
@@ -152,7 +156,8 @@ class Link:
         self.connection = secrets.token_hex(8)
         self._opened_at = time.monotonic()
         self._rejection = None
-        client = _Client(CallbackAPIVersion.VERSION2, f"fl{self.connection}", reconnect_on_failure=False)
+        client_id = broker.client_id or f"fl{self.connection}"
+        client = _Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.inbox = []
@@ -163,10 +168,12 @@ class Link:
             client.will_set(will.topic, will.payload)
         try:
             if broker.tls:
-                client.tls_set_context(ssl.create_default_context(cadata=broker.authority))
+                client.tls_set_context(broker.tls_context())
             client.connect(broker.host, broker.port, self._keepalive)
         except ssl.SSLCertVerificationError as error:
             self._drop(f"its certificate is not trusted ({error.verify_message})", refused=True)
+        except FleetlensError as error:
+            self._drop(str(error), refused=True)
         except (OSError, ValueError) as error:
             self._drop(f"cannot connect ({getattr(error, 'strerror', None) or error})")
         else:
@@ -186,9 +193,10 @@ class Link:
             if wire.drained or len(inbox) >= most or wire.received > most_bytes:
                 break
         if self._rejection:
-            self._drop(self._rejection, refused=True)
+            self._drop(self._rejection, refused=self._rejection != _UNAVAILABLE)
         elif failed or client.loop_misc() or client.socket() is None:
-            self._drop("the connection was lost")
+            unanswered = self.broker.tls and not wire.received
+            self._drop(_UNANSWERED if unanswered else "the connection was lost")
         elif not self.ready and time.monotonic() > self._opened_at + HANDSHAKE_SECONDS:
             self._drop("it does not answer as an MQTT broker")
 
@@ -209,7 +217,11 @@ class Link:
     def _on_connect(
         self, client: Client, _data: object, _flags: object, reason: ReasonCode, _props: object
     ) -> None:
-        if reason.is_failure:
+        if reason == "Server unavailable":
+            self._rejection = _UNAVAILABLE
+        elif reason == "Client identifier not valid":
+            self._rejection = "it refused the client id"
+        elif reason.is_failure:
             self._rejection = f"it refused the account ({reason})"
         elif self._subscriptions:
             client.subscribe([(name, 0) for name in self._subscriptions])

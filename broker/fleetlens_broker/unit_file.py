@@ -1,5 +1,7 @@
 """The one file that a Pi needs: who it is, and how it reaches the broker."""
 
+from dataclasses import replace
+
 from msgspec import Struct
 
 from fleetlens_broker.address import BrokerAddress
@@ -15,6 +17,9 @@ class Enrolment(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=
     kind: UnitKind
     brokers: list[str]  # mqtt[s]://[USER:PASSWORD@]HOST:PORT, tried in turn
     authority: str | None = None  # the PEM certificate that vouches for the brokers
+    client_id: Name | None = None  # for a broker that ties an account to one
+    client_certificate: str | None = None  # the path of a PEM file, for a broker that asks for one
+    client_key: str | None = None  # the path of its key, unless the same file holds it
     machine: Name | None = None  # for a mounted unit
     route: Name | None = None  # for a handheld
     line: Name | None = None  # for a line unit
@@ -29,4 +34,12 @@ class Enrolment(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=
             raise ValueError("line: name the one that this unit counts")
 
     def addresses(self) -> list[BrokerAddress]:
-        return [BrokerAddress.parse(url, self.authority) for url in self.brokers]
+        return [
+            replace(
+                BrokerAddress.parse(url, self.authority),
+                client_id=self.client_id,
+                client_certificate=self.client_certificate,
+                client_key=self.client_key,
+            )
+            for url in self.brokers
+        ]

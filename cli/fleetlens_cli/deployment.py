@@ -31,7 +31,7 @@ def init(*, postgres_at: str, broker_at: str, postgres_password: Path, data: Pat
 
     from fleetlens_broker.address import TLS_PORT
     from fleetlens_broker.hosting.folder import BrokerFolder
-    from fleetlens_cli.programs import split_address
+    from fleetlens_cli.ports import split_address
 
     path = DataOptions(data).folder / FILE_NAME
     if path.exists():

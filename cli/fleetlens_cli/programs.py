@@ -5,14 +5,16 @@ import resource
 import socket
 import sys
 from collections.abc import Sequence
-from urllib.parse import urlsplit
+from ipaddress import ip_network
 
 from fleetlens_backend.access.accounts import has_accounts
 from fleetlens_backend.store.database import Database
 from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, TLS_PORT, BrokerAddress
 from fleetlens_broker.hosting.folder import BrokerFolder
-from fleetlens_broker.hosting.mosquitto import mosquitto_command
-from fleetlens_cli.supervisor import Program, check_port, reachable
+from fleetlens_broker.hosting.mosquitto import apparmor_advice, mosquitto_command
+from fleetlens_cli.options import Web
+from fleetlens_cli.ports import reachable, reserve_port, split_address
+from fleetlens_cli.supervisor import Program
 from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.launch import DashboardSettings
 
@@ -22,7 +24,7 @@ _PYTHON = (sys.executable, "-P", "-m")
 
 def embedded_broker(folder: BrokerFolder, port: int | None) -> tuple[Program, BrokerAddress]:
     """The program, and the backend's way in."""
-    port = check_port(LOOPBACK, PLAIN_PORT if port is None else port, "--broker-port")
+    port = reserve_port(LOOPBACK, PLAIN_PORT if port is None else port, "--broker-port")
     address = BrokerAddress(LOOPBACK, port)
     folder.advertise([address], ours=False)
     return Program(
@@ -36,16 +38,24 @@ def secured_broker(
     """Mosquitto, and the backend's way in. Units are told to use the first of `names`."""
     host, own_port = split_address(listen, "--listen")
     option = "--broker-port" if own_port is None else "--listen"
-    port = check_port(host, next(given for given in (own_port, port, TLS_PORT) if given is not None), option)
-    names = names or [host if reachable(host) == host else socket.gethostname()]
+    port = reserve_port(
+        host, next(given for given in (own_port, port, TLS_PORT) if given is not None), option
+    )
+    public = [split_address(name, "--broker-host") for name in names]
+    public = public or [(host if reachable(host) == host else socket.gethostname(), None)]
     backend = folder.backend_address(reachable(host), port)
-    command = mosquitto_command(folder, host, port, [*names, backend.host, "localhost"])
-    folder.advertise([folder.secure_address(names[0], port)], ours=True)
+    command = mosquitto_command(
+        folder, host, port, [*(name for name, _ in public), backend.host, "localhost"]
+    )
+    name, forwarded_port = public[0]
+    folder.advertise([folder.secure_address(name, forwarded_port or port)], ours=True)
     _allow_many_connections()
-    return Program("broker", command, host, port, reload_on=folder.accounts.path), backend
+    advice = apparmor_advice(folder)
+    return Program("broker", command, host, port, reload_on=folder.accounts.path, advice=advice), backend
 
 
-def dashboard(database: Database, listen: str | None, port: int, public_url: str | None) -> Program:
+def dashboard(database: Database, web: Web) -> Program:
+    listen, public_url = web.dashboard_listen, web.public_url
     sign_in = bool(listen or public_url)
     if sign_in and not has_accounts(database):
         raise FleetlensError(
@@ -53,9 +63,12 @@ def dashboard(database: Database, listen: str | None, port: int, public_url: str
             " and there is no account yet; make one with: fleetlens account add NAME"
         )
     host, own_port = split_address(listen or LOOPBACK, "--dashboard-listen")
-    port = check_port(host, own_port or port, "--dashboard-listen" if own_port else "--port")
+    port = reserve_port(host, own_port or web.port, "--dashboard-listen" if own_port else "--port")
     url = database.url.render_as_string(hide_password=False)
     environment = DashboardSettings(url, host, port, public_url, sign_in).environment()
+    environment["FORWARDED_ALLOW_IPS"] = ",".join(
+        map(_network, web.proxy or (LOOPBACK, "::1"))
+    )  # for uvicorn
     return Program("dashboard", [*_PYTHON, "fleetlens_dashboard"], host, port, environment)
 
 
@@ -64,14 +77,13 @@ def dashboard_url(program: Program) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{program.port}"
 
 
-def split_address(text: str, option: str) -> tuple[str, int | None]:
-    """HOST or HOST:PORT. An IPv6 address needs brackets only beside a port."""
-    bare_ipv6 = text.count(":") > 1 and "[" not in text and "/" not in text
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(f"//[{text}]" if bare_ipv6 else f"//{text}")
-        if parts.hostname and not parts.path:
-            return parts.hostname, parts.port
-    raise FleetlensError(f"{option}: {text!r} is not an address such as 0.0.0.0 or 0.0.0.0:8883")
+def _network(proxy: str) -> str:
+    try:
+        return str(ip_network(proxy.strip(), strict=False))
+    except ValueError:
+        raise FleetlensError(
+            f"--proxy: {proxy!r} is not an IP address, or a network like 10.0.0.0/24"
+        ) from None
 
 
 def _allow_many_connections() -> None:

@@ -3,13 +3,11 @@
 from pathlib import Path
 
 from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
-from fleetlens_cli.options import DEFAULT_HOSTING, DEFAULT_WEB, Hosting, Web
+from fleetlens_cli.options import DEFAULT_HOSTING, DEFAULT_WEB, NO_OWN_BROKER, Hosting, OwnBroker, Web
 
 
 def serve(
     *,
-    broker: list[str] | None = None,
-    broker_ca: Path | None = None,
     notify: list[str] | None = None,
     alert_wait: float = 10,
     escalate_after: float = 60,
@@ -17,6 +15,7 @@ def serve(
     keep_days: float | None = None,
     metrics: str | None = None,
     hosting: Hosting = DEFAULT_HOSTING,
+    own: OwnBroker = NO_OWN_BROKER,
     web: Web = DEFAULT_WEB,
     store: DataOptions = DEFAULT_DATA,
 ) -> None:
@@ -24,10 +23,6 @@ def serve(
 
     Parameters
     ----------
-    broker
-        Use your own broker: mqtt[s]://[USER:PASSWORD@]HOST:PORT. Repeat it for each node of a cluster.
-    broker_ca
-        The certificate authority of your own broker, if the system does not know it.
     notify
         An Apprise address for alerts that no technician owns. Repeat it for more.
     alert_wait
@@ -42,7 +37,6 @@ def serve(
         HOST:PORT for /metrics and /healthz. Default: 127.0.0.1:9464, or any free port if that is taken.
     """
     from fleetlens_backend.alerts.settings import AlertSettings
-    from fleetlens_broker.address import parse_brokers
     from fleetlens_cli.server import Server
     from fleetlens_cli.supervisor import Supervisor
 
@@ -52,7 +46,7 @@ def serve(
     server = Server(
         store,
         alerting,
-        parse_brokers(broker or (), broker_ca),
+        own.addresses(),
         hosting,
         web if dashboard else None,
         keep_days,
@@ -95,6 +89,6 @@ def dashboard(
     database = store.open()
     if first_password:
         make_first_account(database, first_password)
-    program = programs.dashboard(database, web.dashboard_listen, web.port, web.public_url)
+    program = programs.dashboard(database, web)
     database.close()
     run_alone(program, f"dashboard {programs.dashboard_url(program)}")

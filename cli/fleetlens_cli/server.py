@@ -9,11 +9,13 @@ from fleetlens_backend.records.retention import check_keep_days
 from fleetlens_backend.service.backend import Backend
 from fleetlens_backend.service.metrics import publishing
 from fleetlens_backend.store.lease import is_serving
+from fleetlens_backend.store.space import set_room_aside
 from fleetlens_broker.address import LOOPBACK, BrokerAddress
 from fleetlens_broker.hosting.accounts import BACKEND
 from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_cli import programs
 from fleetlens_cli.options import Hosting, Web
+from fleetlens_cli.ports import reserve_port, split_address
 from fleetlens_cli.supervisor import Program, Supervisor
 from fleetlens_core.errors import FleetlensError
 
@@ -37,15 +39,14 @@ class Server:
             raise FleetlensError("--listen runs a broker and --broker names another; give one of them")
         check_keep_days(keep_days, whole_day=True)
         self.database = store.open()
-        self._dashboard = web and programs.dashboard(
-            self.database, web.dashboard_listen, web.port, web.public_url
-        )
+        self._dashboard = web and programs.dashboard(self.database, web)
         self._broker: Program | None = None
         if self.database.is_sqlite and is_serving(self.database):
             raise FleetlensError(
                 f"a server is already running on {store.folder}; stop it, or choose another with --data"
             )
         self.brokers = self._choose_brokers(BrokerFolder(store.folder), brokers, hosting)
+        set_room_aside(self.database.url)
         self._metrics = metrics
         self._backend = Backend(self.database, self.brokers, alerting, keep_days=keep_days)
 
@@ -71,13 +72,10 @@ class Server:
 
     def _publish_metrics(self, supervisor: Supervisor) -> str:
         given = self._metrics or LOOPBACK
-        host, port = programs.split_address(
-            f"{LOOPBACK}:{given}" if given.isdecimal() else given, "--metrics"
-        )
+        host, port = split_address(f"{LOOPBACK}:{given}" if given.isdecimal() else given, "--metrics")
         try:
-            port = supervisor.hold(
-                publishing(self._backend.metrics, host, METRICS_PORT if port is None else port)
-            )
+            port = reserve_port(host, METRICS_PORT if port is None else port, "--metrics")
+            port = supervisor.hold(publishing(self._backend.metrics, host, port))
         except FleetlensError:
             if self._metrics:
                 raise

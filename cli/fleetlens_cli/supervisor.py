@@ -1,7 +1,6 @@
 """Starting the parts of a server, keeping them up, and stopping them together."""
 
 import ctypes
-import errno
 import logging
 import os
 import signal
@@ -16,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
+from fleetlens_cli.ports import reachable, reserve_port
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.workers import Workers
 
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 START_SECONDS = 120
 STOP_SECONDS = 15
 MOST_RESTARTS, RESTART_WINDOW_SECONDS = 5, 60
+
+check_port = reserve_port  # until the demo imports it from ports
 
 Held = TypeVar("Held")
 
@@ -37,30 +39,12 @@ class Program:
 
     name: str
     command: Sequence[str]
-    host: str
-    port: int
+    host: str = ""
+    port: int = 0
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     reload_on: Path | None = None  # it gets SIGHUP when this file is replaced
-
-
-def reachable(host: str) -> str:
-    """An address at which this machine reaches a server that listens on `host`."""
-    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-
-
-def check_port(host: str, port: int, option: str) -> int:
-    """Make sure that we can listen there. Port 0 asks for any free one, which is returned."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        with socket.create_server((host, port), family=family) as trial:
-            return int(trial.getsockname()[1])
-    except OverflowError:
-        raise FleetlensError(f"{option}: {port} is not a port number") from None
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise FleetlensError(f"port {port} is in use; choose another with {option}") from None
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host name"
-        raise FleetlensError(f"cannot listen on {host} port {port}: {reason}") from None
+    socket: Path | None = None  # a Unix socket that it serves on, in place of a port
+    advice: str | None = None  # for when it keeps stopping
 
 
 class _Child:
@@ -81,6 +65,8 @@ class _Child:
         )
 
     def is_listening(self) -> bool:
+        if self.program.socket:
+            return self.program.socket.exists()
         try:
             socket.create_connection((reachable(self.program.host), self.program.port), 1).close()
         except OSError:
@@ -93,7 +79,8 @@ class _Child:
                 len(self._starts) == MOST_RESTARTS
                 and time.monotonic() < self._starts[0] + RESTART_WINDOW_SECONDS
             ):
-                raise FleetlensError(f"the {self.program.name} keeps stopping; its own messages are above")
+                problem = f"the {self.program.name} keeps stopping; its own messages are above"
+                raise FleetlensError(f"{problem}. {self.program.advice}" if self.program.advice else problem)
             log.warning("The %s stopped with status %d; starting it again", self.program.name, status)
             self._start()
         elif (version := self._file_version()) != self._loaded and self.is_listening():

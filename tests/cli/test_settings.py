@@ -27,7 +27,7 @@ def test_a_switch_may_be_written_either_way(tmp_path, text):
 @pytest.mark.parametrize("value", ['"mqtt://a"', '["mqtt://a"]'])
 def test_an_option_that_repeats_takes_one_value_or_a_list(tmp_path, value):
     (tmp_path / "fleetlens.toml").write_text(f"broker = {value}")
-    assert options("serve", "--data", tmp_path)["broker"] == ["mqtt://a"]
+    assert options("serve", "--data", tmp_path)["own"].broker == ("mqtt://a",)
 
 
 def test_variables_whose_names_begin_alike_stay_apart(monkeypatch):

@@ -47,6 +47,10 @@ def test_no_service_runs_as_root_and_each_lasting_one_has_a_health_check(service
         assert ("healthcheck" in service) == (name != "init")
 
 
+def test_no_log_grows_without_limit(services):
+    assert all(service["logging"]["options"]["max-size"] for service in services.values())
+
+
 def test_the_same_commands_make_a_working_installation(services, tmp_path, webhook):
     data, secrets = tmp_path / "data", tmp_path / "secrets"
     secrets.mkdir()

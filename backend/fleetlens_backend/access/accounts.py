@@ -57,6 +57,7 @@ def add_account(
         connection.execute(
             accounts.insert().values(name=name, role=role, password_hash=hashed, technician=technician)
         )
+        mark_installation(connection)
     return Account(name, role, technician)
 
 
@@ -115,9 +116,14 @@ def sign_out(database: Database, token: str) -> None:
 
 def cookie_secret(database: Database) -> str:
     with database.write() as connection:
-        fresh = upsert(connection, cookie_key).values(id=1, secret=secrets.token_urlsafe(32))
-        connection.execute(fresh.on_conflict_do_nothing())
+        mark_installation(connection)
         return str(connection.scalar(select(cookie_key.c.secret)))
+
+
+def mark_installation(connection: Connection) -> None:
+    """Make the key that signs cookies, by which a restore also knows a backup of this installation."""
+    fresh = upsert(connection, cookie_key).values(id=1, secret=secrets.token_urlsafe(32))
+    connection.execute(fresh.on_conflict_do_nothing())
 
 
 def name_key(name: str) -> str:

@@ -4,7 +4,8 @@ import getpass
 import sys
 from typing import Literal
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, DataOptions
+from fleetlens_backend.commands.printing import print_json
 from fleetlens_core.errors import FleetlensError
 
 
@@ -32,11 +33,14 @@ def add(
     print(f"Added the {account.role} account {account.name}.")
 
 
-def list_accounts(*, store: DataOptions = DEFAULT_DATA) -> None:
+def list_accounts(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """List the accounts and their roles."""
     from fleetlens_backend.access import accounts
 
     found = accounts.list_accounts(store.open())
+    if as_json:
+        print_json(found)
+        return
     if not found:
         print("There are no accounts. Add one with `fleetlens account add NAME`.")
     for account in found:

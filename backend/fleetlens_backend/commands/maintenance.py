@@ -81,13 +81,19 @@ def prune(*, keep_days: float, store: DataOptions = DEFAULT_DATA) -> None:
     keep_days
         Delete what is older than this many days.
     """
-    from fleetlens_backend.records.retention import prune_batch
+    from fleetlens_backend.records import retention
+    from fleetlens_backend.store.database import url_of
+    from fleetlens_backend.store.space import release_room
 
-    database, readings, pictures = store.open(), 0, 0
-    with progress_bar("Pruning"):
-        while any(gone := prune_batch(database, keep_days)):
-            readings, pictures = readings + gone[0], pictures + gone[1]
-    print(f"Deleted {readings:,} readings and {pictures:,} pictures.")
+    retention.check_keep_days(keep_days)
+    _require_records(store)
+    release_room(url_of(store.folder, store.database))  # on a full disk, even opening takes room
+    with store.open() as database, progress_bar("Pruning"):
+        gone = retention.prune(database, keep_days)
+    print(
+        f"Deleted {gone.readings:,} readings and {gone.pictures:,} pictures,"
+        f" and gave {gone.freed_bytes / 1e6:,.1f} MB back to the disk."
+    )
 
 
 def _require_records(store: DataOptions) -> None:

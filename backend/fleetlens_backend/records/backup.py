@@ -16,26 +16,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from sqlalchemy import URL
 
 from fleetlens_backend.records.copying import Progress, copy_rows, is_empty
-from fleetlens_backend.store.database import SQLITE_FILE, Database
-from fleetlens_backend.store.engines import parse_url
+from fleetlens_backend.records.restoring_access import SECRETS, keep_people, restore_units
+from fleetlens_backend.store.database import SQLITE_FILE, Database, lock_beside, url_of
 from fleetlens_backend.store.lease import AlreadyServing, serving
-from fleetlens_broker.hosting.accounts import Accounts
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.files import write_atomically
+from fleetlens_core.files import give_to_folder_owner, make_private_folder, write_atomically
 
 FORMAT = 1
 SETTINGS_FILE = "fleetlens.toml"
 
-_MANIFEST, _AUTHORITY = "backup.json", "broker/authority.pem"
-# Without these, every unit would have to be enrolled again.
-_SECRETS = (
-    _AUTHORITY,
-    *(f"broker/{name}" for name in ("authority.key", "passwords", "backend.password", "advertised.json")),
-)
+_MANIFEST = "backup.json"
 
 
 @dataclass(frozen=True)
@@ -58,74 +52,65 @@ def backup(database: Database, folder: Path, out: Path, progress: Progress = lam
             with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
                 archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "made_at": time.time()}))
                 archive.write(scratch / SQLITE_FILE, SQLITE_FILE)
-                for name in (*_SECRETS, SETTINGS_FILE):
+                for name in (*SECRETS, SETTINGS_FILE):
                     if (folder / name).is_file():
                         archive.write(folder / name, name)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(out)
+        give_to_folder_owner(draft.replace(out))
 
 
 def restore(
     file: Path, folder: Path, url: str | None = None, progress: Progress = lambda _: None
 ) -> Restored:
     """Replace the records with a backup's, and keep the old ones. The database may be damaged or absent."""
-    target = parse_url(url or URL.create("sqlite", database=str(folder / SQLITE_FILE)))
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    target = url_of(folder, url)
+    make_private_folder(folder)
     kept = Path(tempfile.mkdtemp(prefix=time.strftime("before-restore-%Y%m%d-%H%M%S-"), dir=folder))
+    give_to_folder_owner(kept)
     try:
-        if target.drivername == "sqlite":
-            small_files = _restore_sqlite(file, Path(str(target.database)), kept)
-        else:
-            small_files = _restore_postgres(file, target, kept, progress)
-        notes = [*_restore_secrets(small_files, folder, kept), *_restore_settings(small_files, folder)]
+        replace = _restore_sqlite if target.drivername == "sqlite" else _restore_postgres
+        small_files, people = replace(file, target, kept, progress)
+        notes = [*restore_units(small_files, folder, kept), people, *_restore_settings(small_files, folder)]
     finally:
         if not any(kept.iterdir()):
             kept.rmdir()
-    return Restored(kept if kept.exists() else None, notes)
+    return Restored(kept if kept.exists() else None, list(filter(None, notes)))
 
 
-def _restore_sqlite(file: Path, path: Path, kept: Path) -> dict[str, bytes]:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+def _restore_sqlite(file: Path, url: URL, kept: Path, _: Progress) -> tuple[dict[str, bytes], str | None]:
+    path = Path(str(url.database))
+    make_private_folder(path.parent)
     try:
         # The lock that `serving` takes, which would first have to open the database.
-        lease = FileLock(f"{path}.serve-lock", mode=0o600).acquire(0.5)
+        lease = lock_beside(path, "serve").acquire(0.5)
     except Timeout:
         raise AlreadyServing(f"a Fleetlens server is running on {path}: stop it first") from None
     with lease, _scratch(path.parent) as scratch:
         small_files = _unpack(file, scratch)
-        Database.in_folder(scratch).close()  # refuses one from a later release, and upgrades an earlier one
+        with Database.in_folder(
+            scratch
+        ) as saved:  # refuses one from a later release, and upgrades an earlier
+            people = keep_people(url, saved)
         for suffix in ("", "-wal", "-shm"):
             if (old := Path(f"{path}{suffix}")).exists():
                 shutil.move(old, kept / f"{SQLITE_FILE}{suffix}")
-        (scratch / SQLITE_FILE).replace(path)
-    return small_files
+        give_to_folder_owner((scratch / SQLITE_FILE).replace(path))
+    return small_files, people
 
 
-def _restore_postgres(file: Path, url: URL, kept: Path, progress: Progress) -> dict[str, bytes]:
+def _restore_postgres(
+    file: Path, url: URL, kept: Path, progress: Progress
+) -> tuple[dict[str, bytes], str | None]:
     with Database(url) as database, serving(database), _scratch(kept.parent) as scratch:
         small_files = _unpack(file, scratch)
-        with Database.in_folder(scratch) as saved, saved.read() as source, database.write() as target:
+        with Database.in_folder(scratch) as saved, database.write(may_pause=True) as target:
+            people = keep_people(url, saved)
             if not is_empty(target):
                 backup(database, kept.parent, kept / "backup.zip", progress)
-            copy_rows(source, target, progress)
-    return small_files
-
-
-def _restore_secrets(saved: dict[str, bytes], folder: Path, kept: Path) -> Iterator[str]:
-    """Only into an installation without its own: older accounts would let revoked units back in."""
-    broker, authority = folder / "broker", folder / _AUTHORITY
-    if _AUTHORITY not in saved:
-        return
-    if Accounts(broker).units() or (authority.exists() and authority.read_bytes() == saved[_AUTHORITY]):
-        yield "The units' accounts and the certificate authority here were left as they are."
-        return
-    if broker.exists():
-        shutil.move(broker, kept)
-    broker.mkdir(mode=0o700)
-    for name in saved.keys() & _SECRETS:
-        write_atomically(folder / name, saved[name])
-    yield "The units' accounts and the certificate authority were restored."
+            with saved.read() as source:
+                copy_rows(source, target, progress)
+    return small_files, people
 
 
 def _restore_settings(saved: dict[str, bytes], folder: Path) -> Iterator[str]:
@@ -141,9 +126,7 @@ def _restore_settings(saved: dict[str, bytes], folder: Path) -> Iterator[str]:
 
 def _snapshot(database: Database, scratch: Path, progress: Progress) -> None:
     if database.is_sqlite:
-        (scratch / SQLITE_FILE).touch(mode=0o600)
-        with database.explained(), database.engine.connect() as connection:
-            connection.exec_driver_sql("VACUUM INTO ?", (str(scratch / SQLITE_FILE),))
+        database.copy_to(scratch / SQLITE_FILE)
     else:
         with Database.in_folder(scratch) as copy, copy.write() as target, database.read() as source:
             copy_rows(source, target, progress)
@@ -161,7 +144,7 @@ def _unpack(file: Path, scratch: Path) -> dict[str, bytes]:
                 copy.flush()
                 os.fsync(copy.fileno())
             return {
-                name: archive.read(name) for name in (*_SECRETS, SETTINGS_FILE) if name in archive.namelist()
+                name: archive.read(name) for name in (*SECRETS, SETTINGS_FILE) if name in archive.namelist()
             }
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError) as error:
         raise FleetlensError(

@@ -20,7 +20,12 @@ def move(source: Database, target: Database, progress: Progress = lambda _: None
     if source.url == target.url:
         raise FleetlensError(f"the installation is already in {target}")
     # Nobody may write to the old one meanwhile, as the new one would lack it.
-    with serving(source), serving(target), source.write() as old, target.write() as new:
+    with (
+        serving(source),
+        serving(target),
+        source.write(may_pause=True) as old,
+        target.write(may_pause=True) as new,
+    ):
         if not is_empty(new):
             raise FleetlensError(f"{target} already holds records: name a new, empty database")
         return copy_rows(old, new, progress)

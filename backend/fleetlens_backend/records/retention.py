@@ -1,16 +1,20 @@
 """Pruning old readings and pictures, a few at a time. Tallies, incidents and stored ranges stay."""
 
 import time
+from contextlib import suppress
+from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.database import Database, DatabaseUnavailable, DiskFull
+from fleetlens_backend.store.lease import is_serving
+from fleetlens_backend.store.space import bytes_on_disk, release_room, set_room_aside, shrink_some
 from fleetlens_backend.store.tables.coils import incidents
 from fleetlens_backend.store.tables.learning import pictures
 from fleetlens_backend.store.tables.readings import readings
 from fleetlens_core.errors import FleetlensError
 
-READINGS_AT_ONCE, PICTURES_AT_ONCE = 5000, 200
+READINGS_AT_ONCE, PICTURES_AT_ONCE = 5000, 50
 
 
 def check_keep_days(keep_days: float | None, *, whole_day: bool = False) -> None:
@@ -20,9 +24,47 @@ def check_keep_days(keep_days: float | None, *, whole_day: bool = False) -> None
         raise FleetlensError(f"--keep-days must be {least}; leave it out to keep everything")
 
 
+@dataclass(frozen=True)
+class Pruned:
+    readings: int
+    pictures: int
+    freed_bytes: int
+
+
 def prune_some(database: Database, keep_days: float) -> bool:
-    """Delete one small batch. Returns whether there may be more."""
-    return max(prune_batch(database, keep_days)) > 0
+    """Delete one small batch, for a running server. Returns whether there may be more.
+
+    New readings fill the space that it frees, so the file shrinks only if it has filled its disk.
+    """
+    try:
+        return any(prune_batch(database, keep_days))
+    except DiskFull:
+        release_room(database.url)
+        return prune(database, keep_days).freed_bytes > 0
+
+
+def prune(database: Database, keep_days: float) -> Pruned:
+    """Delete all that is old, and give its space back to the disk as it goes."""
+    size, gone_readings, gone_pictures = bytes_on_disk(database), 0, 0
+    with suppress(DatabaseUnavailable):
+        database.checkpoint()  # on a full disk, the journal has had nowhere to go
+    while True:
+        gone = prune_batch(database, keep_days)
+        gone_readings, gone_pictures = gone_readings + gone[0], gone_pictures + gone[1]
+        while shrink_some(database):
+            pass
+        if not any(gone):
+            break
+    if not database.is_sqlite:
+        with database.explained(), database.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
+                "VACUUM readings, pictures"
+            )
+    elif not is_serving(database):
+        with suppress(DiskFull):
+            database.make_shrinkable()
+    set_room_aside(database.url)
+    return Pruned(gone_readings, gone_pictures, max(size - bytes_on_disk(database), 0))
 
 
 def prune_batch(database: Database, keep_days: float) -> tuple[int, int]:

@@ -1,7 +1,8 @@
 """Opening the database, and the two kinds of transaction on it."""
 
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -14,15 +15,24 @@ from fleetlens_backend.store import migrate
 from fleetlens_backend.store.engines import WAIT_SECONDS, describe, open_engine, parse_url
 from fleetlens_backend.store.tables.readings import server
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.files import make_private_file
 
 SQLITE_FILE = "fleetlens.db"
 LONG_JOURNAL_PAGES = 8192
 
-_DENIED = "42501"  # PostgreSQL's code for a missing privilege
+# PostgreSQL ends a writer that pauses for this long, as one does after Ctrl-Z or on a sleeping laptop.
+LONGEST_PAUSE = 5.0
+
+_DENIED, _LOCK_TIMEOUT, _DISK_FULL = "42501", "55P03", "53100"  # PostgreSQL's codes
+# A writer that froze in mid-statement is not idle, so no timeout of its own can end it.
+_END_FROZEN_WRITER = """
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE datname = current_database() AND locktype = 'advisory' AND objid = 1 AND granted
+    AND state = 'active' AND wait_event_type = 'Client' AND query_start < now() - interval '1 s' * %s
+"""
 _ADVICE = {
     "SQLITE_NOTADB": "the file is damaged or is no database, so bring back a backup with `fleetlens restore`",
     "SQLITE_CORRUPT": "the file is damaged, so bring back a backup with `fleetlens restore`",
-    "SQLITE_FULL": "free some space on that disk",
     "SQLITE_CANTOPEN": "check that it is a file that you may read and write",
     "SQLITE_READONLY": "check that you may write to it and to its folder",
 }
@@ -32,6 +42,10 @@ class DatabaseUnavailable(FleetlensError, SQLAlchemyError):  # noqa: N818
     """The database is out of reach, full, locked or damaged. The same work may succeed later."""
 
 
+class DiskFull(DatabaseUnavailable):
+    """The database's disk has no room."""
+
+
 class Database:
     """SQLite or PostgreSQL, at the current schema. Safe to share between threads."""
 
@@ -39,8 +53,6 @@ class Database:
         self.url = parse_url(url)
         self.is_sqlite = self.url.drivername == "sqlite"
         self.engine = open_engine(self.url)
-        # While a backend serves through this object, a pause in mid-write must not block its standby.
-        self.longest_pause: float | None = None
         if self.is_sqlite:
             self._next_in_line = self.lock_file("queue")
             self._writing = self.lock_file("write")
@@ -52,7 +64,7 @@ class Database:
 
     @classmethod
     def in_folder(cls, folder: Path) -> Self:
-        return cls(URL.create("sqlite", database=str(folder / SQLITE_FILE)))
+        return cls(url_of(folder))
 
     def __str__(self) -> str:
         return describe(self.url)
@@ -68,10 +80,13 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, *, foreign_keys: bool = True, dry_run: bool = False) -> Iterator[Connection]:
+    def write(
+        self, *, foreign_keys: bool = True, dry_run: bool = False, may_pause: bool = False
+    ) -> Iterator[Connection]:
         """A transaction that commits when the block ends. Writers take turns, on either database.
 
         With `dry_run` it is rolled back instead, so that a preview is the edit itself.
+        `may_pause` is for work that no running server waits for, such as a restore.
         """
         if self.is_sqlite:
             with self.explained(), self._turn(), self.engine.begin() as connection:
@@ -83,10 +98,11 @@ class Database:
                 if dry_run:
                     connection.rollback()
         else:
-            with self.explained(), self.engine.begin() as connection:
+            pause = 0 if may_pause else LONGEST_PAUSE
+            with self.explained(), self._ending_frozen_writer(), self.engine.begin() as connection:
                 connection.exec_driver_sql(
                     f"SET LOCAL lock_timeout = {WAIT_SECONDS * 1000};"
-                    f"SET LOCAL idle_in_transaction_session_timeout = {(self.longest_pause or 0) * 1000:.0f};"
+                    f"SET LOCAL idle_in_transaction_session_timeout = {pause * 1000:.0f};"
                     "SELECT pg_advisory_xact_lock(1)"
                 )
                 yield connection
@@ -108,7 +124,15 @@ class Database:
             if not (failing or misconfigured or type(cause) is driver.DatabaseError):
                 raise
             reason = str(cause).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-            advice = _ADVICE.get(getattr(cause, "sqlite_errorname", ""))
+            code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
+            if code in ("SQLITE_FULL", _DISK_FULL) or (
+                code.startswith("SQLITE_IOERR") and self._has_no_room()
+            ):
+                raise DiskFull(
+                    f"the disk of the database {self} is full: free some space, or run"
+                    " `fleetlens prune --keep-days N`"
+                ) from error
+            advice = _ADVICE.get(code)
             if not self.is_sqlite:
                 advice = "check that the server runs, and the host, name and account in --database"
             message = f"cannot use the database {self} ({reason})"
@@ -127,9 +151,26 @@ class Database:
                 with self._turn():
                     copy()
 
+    def copy_to(self, path: Path) -> None:
+        """A snapshot of a SQLite database, in a new file."""
+        with self.explained(), self.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(make_private_file(path)),))
+
+    def make_shrinkable(self) -> None:
+        """Rewrite a SQLite file from release 0.1.0, which could only grow. Writers wait meanwhile."""
+        with self.explained(), self.engine.connect() as connection:
+            if not connection.exec_driver_sql("PRAGMA auto_vacuum").scalar():
+                with self._turn():
+                    for step in (
+                        "PRAGMA auto_vacuum=INCREMENTAL",
+                        "VACUUM",
+                        "PRAGMA wal_checkpoint(TRUNCATE)",
+                    ):
+                        connection.exec_driver_sql(step).close()
+
     def lock_file(self, purpose: str) -> FileLock:
         """A lock beside a SQLite database, which the system frees when its process dies."""
-        return FileLock(f"{self.url.database}.{purpose}-lock", mode=0o600)
+        return lock_beside(Path(str(self.url.database)), purpose)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -139,6 +180,20 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _has_no_room(self) -> bool:
+        return shutil.disk_usage(Path(str(self.url.database)).parent).free < 2**20
+
+    @contextmanager
+    def _ending_frozen_writer(self) -> Iterator[None]:
+        """After waiting in vain for a turn, clear the way for the next try."""
+        try:
+            yield
+        except DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == _LOCK_TIMEOUT:
+                with suppress(DBAPIError), self.engine.connect() as connection:
+                    connection.exec_driver_sql(_END_FROZEN_WRITER, (LONGEST_PAUSE,))
+            raise
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -165,19 +220,33 @@ class Database:
             if migrate.revision_of(connection, str(self)) == migrate.revisions()[-1]:
                 return
         # With foreign keys on, Alembic's way of altering a SQLite table would delete rows that refer to it.
-        with self.write(foreign_keys=False) as connection:
+        with self.write(foreign_keys=False, may_pause=True) as connection:
             found = migrate.revision_of(connection, str(self))  # another process may have been quicker
             if found != migrate.revisions()[-1]:
                 if found and self.is_sqlite:
                     self._keep_copy(Path(f"{self.url.database}.before-upgrade-{found}"))
                 migrate.upgrade(connection, str(self))
                 connection.execute(upsert(connection, server).values(id=1).on_conflict_do_nothing())
+        if self.is_sqlite:
+            with suppress(DatabaseUnavailable):  # it takes room, and `prune` tries again
+                self.make_shrinkable()
 
     def _keep_copy(self, path: Path) -> None:
         path.unlink(missing_ok=True)
-        path.touch(mode=0o600)
-        with self.engine.connect() as connection:
-            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+        try:
+            self.copy_to(path)
+        except BaseException:
+            path.unlink(missing_ok=True)  # half a copy would pass for a backup
+            raise
+
+
+def url_of(folder: Path, url: str | None = None) -> URL:
+    """The database that is named, or else SQLite in the data folder."""
+    return parse_url(url or URL.create("sqlite", database=str(folder / SQLITE_FILE)))
+
+
+def lock_beside(file: Path, purpose: str) -> FileLock:
+    return FileLock(make_private_file(Path(f"{file}.{purpose}-lock")), mode=0o600)
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

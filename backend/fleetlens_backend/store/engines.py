@@ -1,5 +1,6 @@
 """From a URL to an engine with safe settings."""
 
+import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,10 @@ from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.files import make_private_file, make_private_folder
 
 WAIT_SECONDS = 30  # for a turn to write
+OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 _DRIVERS = {
     **dict.fromkeys(("sqlite", "sqlite+pysqlite"), "sqlite"),
@@ -66,6 +69,11 @@ def describe(url: URL) -> str:
 
 def open_engine(url: URL) -> Engine:
     if url.drivername == "sqlite":
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise FleetlensError(
+                f"Fleetlens needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or newer, and this Python has"
+                f" {sqlite3.sqlite_version}: upgrade the system, or use PostgreSQL with --database"
+            )
         _create_private_file(Path(str(url.database)))
         # Lending the connection that came back last keeps one page cache warm, and the others small.
         engine = create_engine(url, max_overflow=-1, pool_use_lifo=True, hide_parameters=True)
@@ -86,10 +94,8 @@ def open_engine(url: URL) -> Engine:
 def _create_private_file(path: Path) -> None:
     """SQLite would let everyone read a new file. Its journals copy the file's mode."""
     try:
-        # Never open one that exists: closing it would drop every lock that this process holds on it.
-        if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.touch(mode=0o600)
+        make_private_folder(path.parent)
+        make_private_file(path)
     except OSError as error:
         reason = f"{path.parent} is not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise FleetlensError(f"cannot create {path} ({reason}): choose another folder with --data") from None
@@ -97,5 +103,7 @@ def _create_private_file(path: Path) -> None:
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:
     connection.isolation_level = None  # the driver would begin no transaction for reads or DDL
+    if not connection.execute("PRAGMA page_count").fetchone()[0]:
+        connection.execute("PRAGMA auto_vacuum=INCREMENTAL")  # so that pruning can shrink the file
     for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")

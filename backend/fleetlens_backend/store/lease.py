@@ -50,8 +50,6 @@ def serving(database: Database, *, expiring: bool = False) -> Iterator[Lease]:
                 raise refusal
             if expiring:
                 connection.exec_driver_sql(f"SET idle_session_timeout = {LEASE_SECONDS * 1000:.0f}")
-                database.longest_pause = LEASE_SECONDS
-                stack.callback(setattr, database, "longest_pause", None)
         session = connection.connection.cursor()  # unlike `connection`, it never reconnects
 
         def renew() -> None:

@@ -3,19 +3,29 @@
 import hashlib
 import secrets
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
-from fleetlens_core.files import write_atomically
+from fleetlens_core.files import make_private_file, write_atomically
 
 BACKEND = "fleetlens.backend"  # no unit's name can hold a dot
 
 # The passwords are 192 random bits, so stretching adds nothing, and would slow a fleet's reconnection.
 _ITERATIONS = 101
 _SALT_BYTES = 12  # the only length that Mosquitto 2.0 reads
+
+
+def new_password() -> str:
+    return secrets.token_urlsafe(24)
+
+
+def _hash(password: str) -> str:
+    salt = secrets.token_bytes(_SALT_BYTES)
+    digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, _ITERATIONS)
+    return f"$7${_ITERATIONS}${b64encode(salt).decode()}${b64encode(digest).decode()}"
 
 
 class Accounts:
@@ -27,12 +37,13 @@ class Accounts:
 
     def issue(self, name: str) -> str:
         """Give an account a new password, which is returned and not kept."""
-        password = secrets.token_urlsafe(24)
-        salt = secrets.token_bytes(_SALT_BYTES)
-        digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, _ITERATIONS)
-        with self._editing() as hashes:
-            hashes[name] = f"$7${_ITERATIONS}${b64encode(salt).decode()}${b64encode(digest).decode()}"
+        self.admit({name: (password := new_password())})
         return password
+
+    def admit(self, passwords: Mapping[str, str]) -> None:
+        """Make these accounts, all at once."""
+        with self._editing() as hashes:
+            hashes |= {name: _hash(password) for name, password in passwords.items()}
 
     def revoke(self, name: str) -> None:
         with self._editing() as hashes:
@@ -44,7 +55,7 @@ class Accounts:
 
     @contextmanager
     def _editing(self) -> Iterator[dict[str, str]]:
-        with FileLock(self.path.with_suffix(".lock"), timeout=30, mode=0o600):
+        with FileLock(make_private_file(self.path.with_suffix(".lock")), timeout=30, mode=0o600):
             hashes = self._read()
             yield hashes
             write_atomically(

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from fleetlens_core.errors import FleetlensError
 from fleetlens_core.files import write_atomically
 
 # A Pi has no clock battery and learns the time over this very link, so every date must do.
@@ -29,13 +30,17 @@ class Authority:
             self._create()
 
     def issue(self, hosts: Iterable[str], certificate: Path, key_file: Path) -> None:
-        """Write a server certificate that is good for each of these names and addresses."""
+        """Write a server certificate that is good for each of these names and addresses.
+
+        It keeps those of the one that it replaces, since units were enrolled with them.
+        """
+        names = [*map(_host_name, hosts), *_names_in(certificate)]
         signer = serialization.load_pem_private_key(self._key_file.read_bytes(), None)
         assert isinstance(signer, ec.EllipticCurvePrivateKey)
         key = _new_key(key_file)
         draft = (
             _draft("Fleetlens broker", key)
-            .add_extension(x509.SubjectAlternativeName(map(_host_name, dict.fromkeys(hosts))), critical=False)
+            .add_extension(x509.SubjectAlternativeName(dict.fromkeys(names)), critical=False)
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
             .add_extension(
                 x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False
@@ -79,8 +84,18 @@ def _sign(draft: x509.CertificateBuilder, signer: ec.EllipticCurvePrivateKey, pa
     write_atomically(path, draft.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
 
 
+def _names_in(certificate: Path) -> list[x509.GeneralName]:
+    if not certificate.exists():
+        return []
+    extensions = x509.load_pem_x509_certificate(certificate.read_bytes()).extensions
+    return list(extensions.get_extension_for_class(x509.SubjectAlternativeName).value)
+
+
 def _host_name(host: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
-        return x509.DNSName(host.encode("idna").decode())
+        try:
+            return x509.DNSName(host.encode("idna").decode())
+        except UnicodeError:
+            raise FleetlensError(f"{host!r} is not a host name") from None

@@ -9,7 +9,7 @@ import msgspec
 from fleetlens_broker.address import BrokerAddress
 from fleetlens_broker.hosting.accounts import BACKEND, Accounts
 from fleetlens_broker.hosting.authority import Authority
-from fleetlens_core.files import write_atomically
+from fleetlens_core.files import make_private_folder, write_atomically
 
 
 class Advertised(msgspec.Struct):
@@ -22,8 +22,7 @@ class Advertised(msgspec.Struct):
 class BrokerFolder:
     def __init__(self, data: Path) -> None:
         self.path = data.absolute() / "broker"
-        for folder in (data, self.path):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(self.path)
         self.accounts = Accounts(self.path)
         self._advertised = self.path / "advertised.json"
 
@@ -42,7 +41,7 @@ class BrokerFolder:
 
     def advertise(self, brokers: Sequence[BrokerAddress], *, ours: bool) -> None:
         # The backend's account can read every unit's topics, so it must never reach a unit.
-        bare = [replace(broker, username=None, password=None) for broker in brokers]
+        bare = [broker.without_account() for broker in brokers]
         write_atomically(self._advertised, msgspec.json.encode(Advertised(bare, ours)))
 
     def advertised(self) -> Advertised | None:

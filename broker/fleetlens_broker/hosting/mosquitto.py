@@ -1,6 +1,7 @@
 """Configuring Mosquitto for a network: TLS, an account for each unit, and topics kept apart."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,6 +32,8 @@ def mosquitto_command(folder: BrokerFolder, listen: str, port: int, hosts: Seque
     certificate, key, acl, config = (
         folder.path / name for name in ("broker.pem", "broker.key", "acl", "mosquitto.conf")
     )
+    if (before := folder.advertised()) and before.ours:  # a backup may hold this and no certificate
+        hosts = [*hosts, *(broker.host for broker in before.brokers)]
     folder.authority().issue(hosts, certificate, key)
     _write_lines(acl, _access_rules())
     _write_lines(
@@ -54,6 +57,20 @@ def mosquitto_command(folder: BrokerFolder, listen: str, port: int, hosts: Seque
         ],
     )
     return [program, "-c", str(config)]
+
+
+def apparmor_advice(folder: BrokerFolder, root: Path = Path("/")) -> str | None:
+    """The cure, where AppArmor confines Mosquitto to /etc/mosquitto and so keeps it from our files."""
+    switch, profiles = root / "sys/module/apparmor/parameters/enabled", root / "etc/apparmor.d"
+    name = next((each for each in ("mosquitto", "usr.sbin.mosquitto") if (profiles / each).exists()), None)
+    if not (name and switch.exists() and switch.read_text().startswith("Y")):
+        return None
+    rule = shlex.quote(f'"{folder.path.resolve()}/*" r,')
+    return (
+        "If it cannot open its files, the cause is AppArmor. Let it read them:\n"
+        f"  echo {rule} | sudo tee -a /etc/apparmor.d/local/{name}\n"
+        f"  sudo apparmor_parser --replace /etc/apparmor.d/{name}"
+    )
 
 
 def _access_rules() -> list[str]:

@@ -30,7 +30,7 @@ def read_text_list(content: bytes, headings: Headings, encoding: str | None = No
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
-    """A list has too few words to tell regional encodings apart for sure, so those are named and refused."""
+    """A list has too few words to tell regional encodings apart for sure, so only the Western one is read."""
     import chardet  # which a unit does not have
 
     regional = [encoding] if encoding else _REGIONAL
@@ -45,8 +45,9 @@ def _decode(content: bytes, encoding: str | None) -> str:
         )["encoding"]
         if found is None:
             raise FleetlensError("it is not text; save it as CSV UTF-8")
-        if encoding or codecs.lookup(found).name in (*_UNICODE, "cp1252"):
-            return content.decode(found)
+        text = content.decode(found)
+        if encoding or codecs.lookup(found).name in _UNICODE or text == content.decode("cp1252", "replace"):
+            return text
     except UnicodeError:
         raise FleetlensError(f"it is not text in {found} throughout; save it as CSV UTF-8") from None
     except (LookupError, ValueError):

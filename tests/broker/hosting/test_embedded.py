@@ -34,3 +34,11 @@ def test_a_burst_sent_just_before_leaving_is_heard_whole(embedded):
             for payload in payloads:
                 leaver.publish("a", payload)
         assert [message.payload for message in receive(listener, len(payloads), 10)] == payloads
+
+
+@pytest.mark.parametrize("version", ["31", "5"])
+def test_another_version_of_mqtt_is_refused_at_once_with_its_own_code(embedded, version):
+    publish = [program("mosquitto_pub"), "-h", embedded.host, "-p", str(embedded.port), "-t", "a", "-n"]
+    result = subprocess.run([*publish, "-V", version], capture_output=True, text=True, timeout=20)
+    assert result.returncode
+    assert "protocol version" in result.stderr.lower()
