@@ -2,16 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 
-from fleetlens_core.vocabulary import UNSURE, is_risky
+from fleetlens_core.risk import CoilRule
+from fleetlens_core.vocabulary import UNSURE
 from fleetlens_models.pictures import Picture
 from fleetlens_models.spiral.classifier import CoilAnswer
 from fleetlens_models.spiral.geometry import Circle
 
-_FINE, _RISKY, _UNKNOWN = (90, 200, 60), (70, 70, 255), (190, 190, 190)
+FINE, RISKY, UNKNOWN, IN_DOUBT = (90, 200, 60), (70, 70, 255), (190, 190, 190), (40, 190, 255)
 _INK = (20, 20, 20)
+
+
+class Mark(NamedTuple):
+    circle: Circle
+    tip_degrees: float | None
+    words: str
+    colour: tuple[int, int, int]
 
 
 def draw_coils(
@@ -21,17 +30,30 @@ def draw_coils(
     names: Sequence[str] | None = None,
 ) -> Picture:
     """A copy with each coil ringed, its tip pointed out and its label in the middle."""
-    drawn = picture.copy()
+    marks = []
     for index, (circle, answer) in enumerate(zip(circles, answers, strict=True)):
-        colour = _UNKNOWN if answer.label == UNSURE else _RISKY if is_risky(answer.label) else _FINE
-        centre, line = (round(circle.x), round(circle.y)), max(round(circle.radius / 35), 1)
-        cv2.circle(drawn, centre, round(circle.radius * 1.12), colour, line, cv2.LINE_AA)
-        if answer.label != UNSURE:
-            start, end = (_toward(circle, answer.tip_degrees, reach) for reach in (0.5, 0.88))
+        words = answer.label if names is None else f"{names[index]} {answer.label}"
+        if answer.label == UNSURE:
+            marks.append(Mark(circle, None, words, UNKNOWN))
+        else:
+            colour = RISKY if CoilRule().is_risky(answer.label) else FINE
+            marks.append(Mark(circle, answer.tip_degrees, words, colour))
+    return draw_marks(picture, marks)
+
+
+def draw_marks(picture: Picture, marks: Sequence[Mark]) -> Picture:
+    """The same, with any words and colours. Each line of the words gets a caption."""
+    drawn = picture.copy()
+    for circle, tip_degrees, words, colour in marks:
+        (x, y), line = (round(circle.x), round(circle.y)), max(round(circle.radius / 35), 1)
+        cv2.circle(drawn, (x, y), round(circle.radius * 1.12), colour, line, cv2.LINE_AA)
+        if tip_degrees is not None:
+            start, end = (_toward(circle, tip_degrees, reach) for reach in (0.5, 0.88))
             for shade, thickness in ((_INK, 2 * line + 2), (colour, 2 * line)):
                 cv2.arrowedLine(drawn, start, end, shade, thickness, cv2.LINE_AA, tipLength=0.4)
-        words = answer.label if names is None else f"{names[index]} {answer.label}"
-        _caption(drawn, words, centre, max(round(circle.radius / 4), 11), colour)
+        size, captions = max(round(circle.radius / 4), 11), words.splitlines()
+        for below, caption in enumerate(reversed(captions)):
+            _caption(drawn, caption, (x, y - below * (size * 4 // 3)), size, colour)
     return drawn
 
 

@@ -1,0 +1,1 @@
+"""What the parts tell each other about a scan of a machine by photos."""
