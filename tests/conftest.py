@@ -54,18 +54,19 @@ def postgres():
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def database(request, tmp_path):
-    """An empty database, once of each kind."""
+def database_url(request, tmp_path):
+    """Where a new database can be made, once of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'data' / 'fleetlens.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def database(database_url):
     from fleetlens_backend.store.database import Database
 
-    on_sqlite = request.param == "sqlite"
-    opened = (
-        Database.in_folder(tmp_path / "data")
-        if on_sqlite
-        else Database(request.getfixturevalue("postgres").new_database())
-    )
-    yield opened
-    opened.close()
+    with Database(database_url) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
-from fleetlens_cli.ports import reachable, reserve_port
+from fleetlens_cli.ports import reachable
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.workers import Workers
 
@@ -25,7 +25,6 @@ START_SECONDS = 120
 STOP_SECONDS = 15
 MOST_RESTARTS, RESTART_WINDOW_SECONDS = 5, 60
 
-check_port = reserve_port  # until the demo imports it from ports
 
 Held = TypeVar("Held")
 

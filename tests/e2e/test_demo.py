@@ -22,6 +22,11 @@ def test_a_live_unit_raises_an_alert_that_reaches_nobody_outside(tmp_path, webho
         demo.wait_for(f"Alert: {machine}")
         demo.wait_for("the handheld's LCD reads: .*RISK")
 
+        demo.wait_for("The operator approves VM-121")
+        slipped = demo.wait_for(r"VM-121 has stayed quiet. Now (\S+) slips")
+        demo.wait_for(f"Alert: VM-121.*: {slipped[1]} is at risk")
+        assert demo.output.count("Alert: VM-121") == 2  # its first day, and the one coil
+
         def live_units():
             return {
                 row["unit"]

@@ -28,7 +28,7 @@ def find_ids(connection: Connection, table: Table, names: Iterable[str]) -> dict
     names = set(names)
     ids: dict[str, int] = dict(Rows(table, "name").find(connection, [(name,) for name in names], "id"))
     keys = {name: name_key(name) for name in names - ids.keys()}
-    found = _KEYS.find(connection, [(table.name, key) for key in set(keys.values())], "named_id")
+    found = _KEYS.find(connection, [(str(table.name), key) for key in set(keys.values())], "named_id")
     by_key = {key: named_id for _, key, named_id in found}
     return ids | {name: by_key[key] for name, key in keys.items() if key in by_key}
 
@@ -42,7 +42,7 @@ def ensure_ids(
     new = [(name,) for name in dict.fromkeys(names) if name not in ids and spellings[name_key(name)] == name]
     made = Rows(table, "name").ensure(connection, new, "id", lambda key: may_create(key[0]))
     by_key = {name_key(name): named_id for name, named_id in made}
-    _NEW_KEYS.insert(connection, [(table.name, *each) for each in by_key.items()])
+    _NEW_KEYS.insert(connection, [(str(table.name), *each) for each in by_key.items()])
     return ids | {
         name: by_key[key] for name in names if name not in ids and (key := name_key(name)) in by_key
     }

@@ -23,6 +23,7 @@ class Machine:
     route: str
     mounted: bool = False  # it has a unit of its own
     visited: bool = True  # otherwise nobody has scanned it yet
+    rests_down: bool = False  # and works well so
     tips: dict[str, float] = field(default_factory=dict)  # by slot, tray after tray
 
     @property
@@ -91,6 +92,7 @@ def build_machines(rng: random.Random) -> list[Machine]:
         Machine("VM-111", "City Hospital", NORTH, mounted=True),
         Machine("VM-112", "City Hospital", NORTH),
         Machine("VM-113", "City Hospital", NORTH),
+        Machine("VM-121", "Town Library", NORTH, mounted=True, visited=False, rests_down=True),
         Machine("VM-201", "Science Park", SOUTH, mounted=True),
         Machine("VM-202", "Science Park", SOUTH),
         Machine("VM-203", "Science Park", SOUTH),
@@ -101,5 +103,7 @@ def build_machines(rng: random.Random) -> list[Machine]:
     for machine in machines:
         for tray in ascii_uppercase[: 2 if machine.mounted else 3]:
             for column in range(1, machine.columns + 1):
-                machine.tips[f"{tray}{column}"] = tip_in(rng.choice(_RESTING), rng)
+                machine.tips[f"{tray}{column}"] = tip_in(
+                    "Down" if machine.rests_down else rng.choice(_RESTING), rng
+                )
     return machines

@@ -18,12 +18,19 @@ from fleetlens_backend.vending.incident_queries import newest_incidents
 from fleetlens_backend.vending.incidents import acknowledge
 from fleetlens_cli.demo.fleet import LINES, PACKHOUSE, SOUTH, Line, Machine, tip_in
 from fleetlens_core.messages.readings import Batch, MangoReading, Reading, SpiralReading
-from fleetlens_core.vocabulary import GRADES, placement_at
+from fleetlens_core.vocabulary import GRADES, Appearance, Grade, Maturity, placement_at
 
 DAYS = 6
 HOUR, DAY = 3600, 86_400
 SHIFT = 1.5 * HOUR
 _BATCH = 1000
+_ASPECTS: dict[Grade, tuple[Maturity, Appearance]] = {
+    "A": ("mature", "first"),
+    "B": ("mature", "second"),
+    "C": ("mature", "third"),
+    "D": ("immature", "first"),
+    "E": ("partial", "second"),
+}
 
 
 def write_history(database: Database, machines: Sequence[Machine], rng: random.Random) -> None:
@@ -71,10 +78,10 @@ def write_history(database: Database, machines: Sequence[Machine], rng: random.R
 def _import(database: Database, machines: Sequence[Machine]) -> None:
     sheet = io.StringIO()
     writer = csv.writer(sheet)
-    writer.writerow(["machine", "site", "route", "model", "slot", "product"])
+    writer.writerow(["machine", "site", "route", "model", "tray", "slot", "product"])
     for machine in machines:
         facts = [machine.name, machine.site, machine.route, machine.model]
-        writer.writerows([*facts, slot, machine.product(slot)] for slot in machine.tips)
+        writer.writerows([*facts, slot[0], slot, machine.product(slot)] for slot in machine.tips)
     import_machines(database, sheet.getvalue().encode(), "machines.csv")
 
 
@@ -113,6 +120,14 @@ def _shift(line: Line, until: float, rng: random.Random) -> list[Reading]:
     weights = [line.mix[grade] * rng.uniform(0.8, 1.2) for grade in GRADES]
     times = sorted(round(until - SHIFT * rng.random(), 2) for _ in range(count))
     return [
-        MangoReading(seq=1, at=at, line=line.name, label=label, confidence=0.9)
+        _fruit(line, at, label, rng)
         for at, label in zip(times, rng.choices(GRADES, weights, k=count), strict=True)
     ]
+
+
+def _fruit(line: Line, at: float, label: Grade, rng: random.Random) -> Reading:
+    (maturity, appearance), length = _ASPECTS[label], round(rng.triangular(80, 150))
+    return MangoReading(
+        seq=1, at=at, line=line.name, label=label, confidence=0.9, maturity=maturity, appearance=appearance,
+        length_mm=length, width_mm=round(0.7 * length),
+    )  # fmt: skip

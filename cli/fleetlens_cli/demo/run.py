@@ -9,6 +9,7 @@ from pathlib import Path
 from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.commands.options import DataOptions
+from fleetlens_backend.store.database import Database
 from fleetlens_broker.address import LOOPBACK
 from fleetlens_cli.demo import story
 from fleetlens_cli.demo.fleet import LINES, NORTH, SOUTH, Machine, build_machines
@@ -16,14 +17,15 @@ from fleetlens_cli.demo.history import write_history
 from fleetlens_cli.demo.units import DemoUnits, Handheld
 from fleetlens_cli.demo.webhook import webhook
 from fleetlens_cli.options import Hosting, Web
+from fleetlens_cli.ports import reserve_port
 from fleetlens_cli.server import Server
-from fleetlens_cli.supervisor import Supervisor, check_port
+from fleetlens_cli.supervisor import Supervisor
 
 ALERT_WAIT = 3
 
 
 def run_demo(folder: Path, port: int, photos: Sequence[Path]) -> None:
-    port = check_port(LOOPBACK, port, "--port")
+    port = reserve_port(LOOPBACK, port, "--port")
     rng = random.Random(7)
     machines = build_machines(rng)
     with Supervisor() as supervisor:
@@ -37,7 +39,7 @@ def run_demo(folder: Path, port: int, photos: Sequence[Path]) -> None:
         for route in (NORTH, SOUTH):
             save_technician(server.database, f"{route} route", routes=[route], addresses=[address])
         demo_units = DemoUnits(folder / "units", server.brokers[0])
-        scripts = _add_units(demo_units, machines, photos)
+        scripts = _add_units(demo_units, machines, photos, server.database)
         if not server.start(supervisor):
             return
         print(
@@ -52,7 +54,7 @@ def run_demo(folder: Path, port: int, photos: Sequence[Path]) -> None:
 
 
 def _add_units(
-    demo_units: DemoUnits, machines: Sequence[Machine], photos: Sequence[Path]
+    demo_units: DemoUnits, machines: Sequence[Machine], photos: Sequence[Path], database: Database
 ) -> list[story.Script]:
     watched = [machine for machine in machines if machine.mounted]
     for machine in watched:
@@ -61,7 +63,8 @@ def _add_units(
     Handheld(demo_units, SOUTH)  # switched on, in its technician's van
     walked = [machine for machine in machines if machine.route == NORTH and not machine.mounted]
     return [
-        story.vends(watched, random.Random(1)),
+        story.vends([machine for machine in watched if not machine.rests_down], random.Random(1)),
+        *(story.approval(machine, database, random.Random(3)) for machine in watched if machine.rests_down),
         story.outages(lines[-1]),
         story.round_of(Handheld(demo_units, NORTH), walked, random.Random(2)),
     ]

@@ -1,4 +1,4 @@
-"""What happens as you watch. It only moves coils, presses buttons and cuts links; the rest is real."""
+"""What happens as you watch. It only does what people and machines would; the rest is real."""
 
 import itertools
 import random
@@ -6,6 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from fleetlens_backend.store.database import Database
+from fleetlens_backend.vending.homes import approve
+from fleetlens_backend.vending.incident_queries import newest_incidents
 from fleetlens_cli.demo.fleet import Machine, tip_in
 from fleetlens_cli.demo.units import Handheld
 from fleetlens_cli.demo.webhook import narrate
@@ -32,6 +35,24 @@ def vends(machines: Sequence[Machine], rng: random.Random) -> Script:
         machine.tips[slot] = tip_in("Up", rng)
         narrate(f"Someone turns {machine.name} {slot} up, and its mounted unit will see that.")
         yield 20
+
+
+def approval(machine: Machine, database: Database, rng: random.Random) -> Script:
+    """A machine whose coils all rest Down is approved, stays quiet, and alerts when one of them slips."""
+    while len(newest_incidents(database, machine=machine.name)) < len(machine.tips) - 1:
+        yield 1
+    narrate(f"{machine.name} is seen for the first time. It works well, though its coils rest Down.")
+    yield 12
+    narrate(f"The operator approves {machine.name}. {approve(database, [machine.name], 'Operator')}")
+    while True:
+        yield 12
+        slot = rng.choice(list(machine.tips))
+        home, machine.tips[slot] = machine.tips[slot], tip_in("Up", rng)
+        narrate(f"{machine.name} has stayed quiet. Now {slot} slips, and rests Up, far from its home.")
+        yield 45
+        machine.tips[slot] = home
+        narrate(f"Someone turns {machine.name} {slot} back to its home.")
+        yield 60
 
 
 def outages(unit: Unit) -> Script:

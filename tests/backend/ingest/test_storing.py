@@ -11,12 +11,14 @@ from fleetlens_backend.ingest.intake import Intake
 from fleetlens_backend.ingest.pipeline import Pipeline
 from fleetlens_backend.ingest.ranges import covers, include, ranges_of
 from fleetlens_backend.store.lease import LeaseLost
+from fleetlens_backend.store.names import coil_id_of
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_backend.store.tables.lines import lot_tallies, tallies
 from fleetlens_backend.store.tables.readings import model_tallies, readings, rejections
 from fleetlens_backend.store.tables.units import units
 from fleetlens_backend.vending.rules import set_rule
+from fleetlens_core.vocabulary import PLACEMENTS, middle_of
 from support.intake import T0, Sender, coil, empty_out, mango, message, rows
 
 
@@ -154,6 +156,7 @@ FACTS = st.lists(
         st.sampled_from(["Up", "Down", "Left", "Unsure", "A", "C"]),
         st.sampled_from([0, 1, 2, 61]),
         st.sampled_from(["A1", "A2"]),
+        st.sampled_from([None, -40, 0, 40]),  # from the middle of the placement
     ),
     min_size=6,
     max_size=24,
@@ -166,11 +169,25 @@ def test_order_repeats_batching_and_restarts_change_no_state_or_tally(database, 
     monkeypatch.setattr(runs, "MOST_RANGES", 2)  # so that the archive and the caches' limits are met
     monkeypatch.setattr(places, "MOST_CACHED", 4)
     sent = {"unit-1": [], "unit-2": []}
-    for unit, label, offset, slot in facts:
+    for unit, label, offset, slot, aside in facts:
+        tip = (
+            {}
+            if aside is None or label not in PLACEMENTS
+            else {"tip_degrees": (middle_of(label) + aside) % 360}
+        )
         seq = len(sent[unit]) + 1
         sent[unit].append(
-            mango(seq, label, T0 + offset) if len(label) == 1 else coil(seq, label, T0 + offset, slot=slot)
+            mango(seq, label, T0 + offset)
+            if len(label) == 1
+            else coil(seq, label, T0 + offset, slot=slot, **tip)
         )
+
+    def start_afresh():
+        """A1 has a home on the border of Down and Left, and A2 goes by the rule."""
+        empty_out(database)
+        with database.write() as connection:
+            homed = coil_id_of(connection, "VM-1", "A1", "right")
+            connection.execute(coils.update().filter_by(id=homed).values(home_degrees=225))
 
     def outcome():
         risky = {key for key, flag in rows(database, coils, "id risky") if flag}
@@ -178,13 +195,17 @@ def test_order_repeats_batching_and_restarts_change_no_state_or_tally(database, 
             key for key, state in rows(database, incidents, "coil_id state") if state == "open"
         ) == sorted(risky)
         assert len(rows(database, readings, "id")) == len(facts)
-        return set(rows(database, coils, "slot label seen_at risky")), rows(database, tallies, "minute a c")
+        for slot, label, tip, flag in rows(database, coils, "slot label tip_degrees risky"):
+            assert flag == (abs(tip - 225) > 45 if slot == "A1" and tip is not None else label == "Down")
+        return set(rows(database, coils, "slot label tip_degrees seen_at risky")), rows(
+            database, tallies, "minute a c"
+        )
 
-    empty_out(database)
+    start_afresh()
     Intake(database).take({unit: [message(*own)] for unit, own in sent.items()})
     expected = outcome()
 
-    empty_out(database)
+    start_afresh()
     send = Sender(database)
     waiting = [
         (unit, reading) for unit, own in sent.items() for reading in own for _ in range(random.randint(1, 2))

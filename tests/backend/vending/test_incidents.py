@@ -68,6 +68,29 @@ def test_a_time_in_the_future_ranks_at_its_first_arrival(database):
     assert rows(database, readings, "at arrived_at")[0] == (T0 + 10**8, T0 + 100)
 
 
+def test_a_state_stamped_while_the_clock_ran_ahead_outranks_nothing_once_it_is_put_right(database):
+    now = T0 + 8 * 3600
+    send = Sender(database, clock=lambda: now)
+    send(coil(1, "Up", at=now), coil(2, "Up", at=now, slot="A2"))
+    now = T0 + 60
+    send(coil(3, at=now - 1))
+    Sender(database, clock=lambda: now)(coil(4, at=now - 1, slot="A2"))  # after a restart too
+    assert rows(database, incidents, "state opened_at") == [("open", now - 1)] * 2
+
+
+def test_a_phone_scan_opens_and_resolves_in_its_persons_name(database, send):
+    send(coil(1, by="north"))
+    send(coil(2, "Up", by="south"))
+    assert [event.by for event in changes.history(database, 1)] == ["north", "south"]
+
+
+def test_a_preview_of_a_rule_changes_nothing_and_is_right(database, send):
+    send(coil(1), coil(2, "Left", slot="A2"), coil(3, "Left", slot="A3"))
+    preview = set_rule(database, None, None, ["Left"], dry_run=True)
+    assert (preview.opened, preview.resolved, list_rules(database), states(database)) == (2, 1, [], ["open"])
+    assert set_rule(database, None, None, ["Left"]) == preview
+
+
 def test_a_reading_without_the_time_opens_an_incident_that_only_its_run_or_a_sure_reading_resolves(
     database, send
 ):
