@@ -31,7 +31,7 @@ def measure() -> list[Figure]:
 
 def _compare(ours: CoilClassifier, paper: CoilClassifier) -> list[Figure]:
     rng = np.random.default_rng(0)
-    ring = rng.standard_normal((1, 3, *strip.RING.shape[:2]), np.float32)
+    ring = rng.standard_normal((1, 3, *strip.COARSE.ring.shape[:2]), np.float32)
     grey = rng.standard_normal((1, 1, paper_view.SIDE, paper_view.SIDE), np.float32)
     frame, known = paint_tray(1, [[180]])
     tray, _ = paint_tray(2, [range(0, 360, 60)] * 2)

@@ -1,5 +1,6 @@
 """Loading and running a model file. The only onnxruntime code."""
 
+import base64
 import hashlib
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +16,7 @@ ModelTask = Literal["spiral", "mango", "locator", "belt"]
 Floats = NDArray[np.float32]
 
 CARD_KEY = "fleetlens_card"
+SECOND_STAGE_KEY = "fleetlens_second_stage"  # a whole model of its own, so that both travel as one file
 CARD_FORMAT = 1
 
 
@@ -39,8 +41,28 @@ def shipped_path(task: ModelTask) -> Path:
     return Path(__file__).parent / "weights" / f"{task}.onnx"
 
 
-class Model:
-    """One ONNX file, checked against its card and run on one thread."""
+class Stage:
+    """One network and its card, run on one thread. It may carry a stronger one, for doubtful pictures."""
+
+    def __init__(self, path: Path, content: bytes) -> None:
+        self._session = _open_session(path, content)
+        self._input = self._session.get_inputs()[0].name
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.card = _read_card(path, metadata)
+        self.second_stage: Stage | None = None
+        if packed := metadata.get(SECOND_STAGE_KEY):
+            try:
+                self.second_stage = Stage(path, base64.b64decode(packed))
+            except ValueError as error:
+                raise ModelError(f"{path} is not a whole ONNX model") from error
+
+    def run(self, batch: NDArray[Any]) -> list[Floats]:
+        outputs: list[Floats] = self._session.run(None, {self._input: batch})
+        return outputs
+
+
+class Model(Stage):
+    """One ONNX file, checked against its card."""
 
     def __init__(self, task: ModelTask | None, path: Path | None = None) -> None:
         """Open `path`, or the shipped model for `task`. With no `task`, any card will do."""
@@ -54,16 +76,10 @@ class Model:
             raise ModelError(f"{path}: {error.strerror}") from error
         self.path = path
         self.sha256 = hashlib.sha256(content).hexdigest()
-        self._session = _open_session(path, content)
-        self.card = _read_card(path, self._session.get_modelmeta().custom_metadata_map)
+        super().__init__(path, content)
         if task not in (None, self.card.task):
             raise ModelError(f"{path} is a {self.card.task} model, and a {task} model is needed")
         self.name = f"{self.card.task}-{self.sha256[:4]}"
-        self._input = self._session.get_inputs()[0].name
-
-    def run(self, batch: NDArray[Any]) -> list[Floats]:
-        outputs: list[Floats] = self._session.run(None, {self._input: batch})
-        return outputs
 
 
 def _open_session(path: Path, content: bytes) -> Any:

@@ -13,7 +13,6 @@ from fleetlens_device.hardware.camera import Frame
 from fleetlens_device.hardware.lcd import Rows
 from fleetlens_device.hardware.watched_camera import Fault
 from fleetlens_device.kinds import screens
-from fleetlens_device.kinds.aim import Aim, filling, is_crop
 from fleetlens_device.kinds.alignment import Alignment
 from fleetlens_device.kinds.base import Capture, Kind, UnitParts, coil_reading
 from fleetlens_device.kinds.calibration import Calibration, MountedCoil, name_coils, suggested_names
@@ -23,8 +22,11 @@ from fleetlens_device.outbox_file import DiskError
 from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.selftest import try_classifier
 from fleetlens_models.pictures import Picture
+from fleetlens_models.spiral.aim import filling, is_crop
 from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
 from fleetlens_models.spiral.geometry import Circle, crop_around
+from fleetlens_models.spiral.locator import CoilLocator
+from fleetlens_models.spiral.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +48,7 @@ class _Watched:
         self.code = screens.coil_code(coil.slot, coil.side)
         self.watch = watch
         self.stillness = Stillness()
+        self.turns = Turns()
 
 
 class Mounted(Kind):
@@ -56,7 +59,6 @@ class Mounted(Kind):
         self.period = 1 / (parts.settings.frames_per_second or 2)
         self._parts = parts
         self._given = coils
-        self._aim = Aim()
         self._saved: Calibration | None = None
         self._alignment: Alignment | None = None
         self._coils: list[_Watched] = []
@@ -121,7 +123,8 @@ class Mounted(Kind):
     def _calibrate_on(self, picture: Picture) -> Calibration:
         coils = self._given
         if not coils:
-            circles = ([] if is_crop(picture) else self._aim.locator.locate(picture)) or [filling(picture)]
+            found = [] if is_crop(picture) else CoilLocator(classifier=self.models.judge).locate(picture)
+            circles = found or [filling(picture)]
             coils = name_coils(circles, suggested_names(circles))
         return Calibration.of(picture, coils, self._parts.settings.rotate)
 
@@ -145,13 +148,16 @@ class Mounted(Kind):
             return
         circles = alignment.circles
         for coil, circle in zip(self._coils, circles, strict=True):
-            if coil.stillness.moved(crop_around(picture, circle)):
+            if coil.stillness.moved(crop := crop_around(picture, circle)):
+                coil.turns.moved(crop)
                 coil.watch.moved(now)
         due = [pair for pair in zip(self._coils, circles, strict=True) if pair[0].watch.wants_look(now)]
         if due and self._is_aligned(alignment, frame) and alignment.circles is circles:
             news = []
             for coil, circle in due:
-                (answer,) = self.models.judge.classify_near(picture, [circle])
+                if coil.watch.is_still(now):
+                    coil.turns.rested()
+                answer = self.models.judge.classify_turned(picture, circle, coil.turns)
                 coil.watch.home = self._rule_of(coil).home
                 if settled := coil.watch.see(now, answer, self._parts.server_settings.confirm_seconds):
                     news.append((coil, circle, settled))

@@ -34,8 +34,11 @@ class CoilWatch:
         if not self._is_shaken(now):
             self._agreed = []
 
+    def is_still(self, now: float) -> bool:
+        return now >= self._look_at
+
     def wants_look(self, now: float) -> bool:
-        return now >= self._look_at or self._is_shaken(now)
+        return self.is_still(now) or self._is_shaken(now)
 
     def see(self, now: float, answer: CoilAnswer, confirm_seconds: float) -> CoilAnswer | None:
         """Take in one frame's answer, and return what to report, if anything. Then call `reported`."""

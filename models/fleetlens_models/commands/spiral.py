@@ -1,7 +1,7 @@
 """`fleetlens model` commands for coils: the paper's split and study, and building and scoring our models."""
 
 import json
-from itertools import chain
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -119,9 +119,9 @@ def study(
 
 
 def build(
-    out: Path, /, *, packets: Path | None = None, scenes: Count = 80_000, steps: Count = 60_000
+    out: Path, /, *, packets: Path | None = None, scenes: Count = 50_000, steps: Count = 16_000
 ) -> None:
-    """Train the coil classifier from painted scenes alone.
+    """Train the coil classifier on painted scenes. It fetches ResNet-18 from Hugging Face to start from.
 
     Parameters
     ----------
@@ -132,21 +132,17 @@ def build(
     scenes
         How many to paint. Each takes 92 kB of memory.
     steps
-        Batches of 64.
+        Batches for each of the two stages.
     """
-    from fleetlens_models.training.spiral.build import (
-        calibrate,
-        classifier_card,
-        export_classifier,
-        train_classifier,
-    )
-    from fleetlens_models.training.spiral.network import RingNetwork
+    from fleetlens_models.training.spiral import build as recipe
     from fleetlens_models.training.spiral.scenes import paint_scenes
 
-    stock, network = _prepare(out, packets), RingNetwork()
-    train_classifier(network, paint_scenes(range(scenes), stock), steps)
-    calibrate(network)
-    export_classifier(network, classifier_card(textures=packets is not None), out)
+    stock, public = _prepare(out, packets), recipe.public_weights()
+    painted = paint_scenes(range(scenes), stock)
+    networks = (recipe.train_fast(painted, steps), recipe.train_strong(public, painted, steps))
+    recipe.export_classifier(
+        [(each, recipe.stage_card(each, textures=bool(packets))) for each in networks], out
+    )
     print(f"Wrote {out}")
 
 
@@ -181,7 +177,7 @@ def score(data: Path, /, *, model: Path | None = None, locator: Path | None = No
     Parameters
     ----------
     data
-        The folder that holds spiral/ and spiral-photo/, and optionally packets/ and mango/.
+        The folder that holds spiral/, spiral-photo/ and spiral-machines/, and optionally packets/ and mango/.
     model
         A classifier other than the shipped one.
     locator
@@ -190,16 +186,25 @@ def score(data: Path, /, *, model: Path | None = None, locator: Path | None = No
     from fleetlens_models.progress import with_progress
     from fleetlens_models.spiral.classifier import CoilClassifier
     from fleetlens_models.spiral.locator import CoilLocator
-    from fleetlens_models.training.spiral.scoring import check_sets, score_classifier, score_locator
+    from fleetlens_models.training.spiral import machine_scores as whole
+    from fleetlens_models.training.spiral.scoring import check_sets, score_classifier
 
     check_sets(data)
     classifier = CoilClassifier(model)
     finder = CoilLocator(locator, classifier)
-    table = Table("Measure", "Result", title=f"{classifier.model.name} and {finder.model.name}")
-    rows = chain(score_classifier(classifier, data), score_locator(finder, data))
-    for row in with_progress(rows, "Scoring"):
-        table.add_row(*row)
-    Console().print(table)
+    tallies = dict(with_progress(whole.real_machines(finder, data), "Scoring machines"))
+    tallies["All of these"] = whole.Tally.total(tallies.values())
+    tallies["cabinet-left"] = whole.real_cabinet(finder, data)
+    tallies["Rendered trays"] = whole.rendered_trays(finder, data)
+    headings = ("Coils", "Found", "Sure and right", "Sure and wrong", "Non-coils found", "Non-coils answered")
+    machines = Table("Machine", *headings, title=f"{classifier.model.name} and {finder.model.name}")
+    for name, tally in tallies.items():
+        machines.add_row(Text(name), *map(str, astuple(tally)))
+    Console().print(machines)
+    crops = Table("Crops", "Result")
+    for row in with_progress(score_classifier(classifier, data), "Scoring crops"):
+        crops.add_row(*row)
+    Console().print(crops)
 
 
 def _prepare(out: Path, packets: Path | None) -> "Stock":

@@ -2,26 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from fleetlens_core.vocabulary import PLACEMENTS, UNSURE, CoilLabel, middle_of, placement_at
 from fleetlens_models.pictures import Picture
-from fleetlens_models.runtime import Floats, Model, ModelError
-from fleetlens_models.spiral import paper_view, strip
-from fleetlens_models.spiral.geometry import Circle, crop_around
-from fleetlens_models.spiral.strip import BINS, VERDICTS
+from fleetlens_models.runtime import Model, ModelError, Stage
+from fleetlens_models.spiral import paper_view
+from fleetlens_models.spiral.chances import Chances, Viewer
+from fleetlens_models.spiral.geometry import REACH, Circle, crop_around
+from fleetlens_models.spiral.strip import BINS, COARSE, FINE, VERDICTS
+from fleetlens_models.spiral.turns import Turns
 
+NO_COIL = VERDICTS[1]
 TOO_DARK = "Too dark"
 UNCLEAR = "Unclear"
 
-_NEAR = 2  # directions to each side of the likeliest that count as the same answer
 _QUARTER = BINS // 4
-_BEYOND_DOUBT = 0.9
-_SMALLER = 0.94  # people crop to the outside of the wire, so a coil is more often small than large
-# Shifts right and down, and sizes, in radii.
-_AROUND = ((0, 0, 1), (0, 0.12, 1.03), (0, -0.12, 1.03), (0.12, 0, 1.03), (-0.12, 0, 1.03))
+_CLEAR = 0.9  # the certainty at which a stage looks no further, unless its card gives another
+_HOPELESS = 0.02  # the chance of being readable under which it gives up
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,77 +37,86 @@ class CoilAnswer:
 
 
 class CoilClassifier:
-    """Runs the shipped model, one retrained from it, or the paper's network."""
+    """Runs the shipped model, one retrained from it, or the paper's network.
+
+    A fast first stage answers for clear coils. The rest go to the second, if the model has one.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
         self.model = Model("spiral", path)
         card = self.model.card
-        self._is_paper = card.architecture == paper_view.ARCHITECTURE
-        if self._is_paper:
-            known = {"mean", "deviation"} <= card.input.keys()
-        else:
-            known = card.input == strip.RECIPE and {"sure", "readable", "dark"} <= card.thresholds.keys()
-        if not known:
-            raise ModelError(f"{self.model.path} wants pictures in a form that this Fleetlens cannot make")
+        self._is_paper = (
+            card.architecture == paper_view.ARCHITECTURE and {"mean", "deviation"} <= card.input.keys()
+        )
+        if not self._is_paper:
+            self._first = self._viewer(self.model)
+            self._last = self._viewer(self.model.second_stage or self.model)
 
     def classify(self, crop: Picture) -> CoilAnswer:
         """Judge a crop that leaves a margin of about 1/8 around one coil."""
         if self._is_paper:
             return self._as_the_paper_does(crop)
-        batch, brightest = strip.standardise(strip.unwrap(crop))
-        chances = self.model.run(batch)[0][0].tolist()
-        degrees, agreement = _peak(chances[:BINS])
-        if agreement < _BEYOND_DOUBT and chances[BINS] > 0.1:
-            chances = self._look_again(crop, batch)
-            degrees, agreement = _peak(chances[:BINS])
-        return self._answer(chances, degrees, agreement, brightest)
+        chances, brightest = self._first.view(crop)
+        if self._needs_more(chances, brightest):
+            side = min(max(crop.shape[:2]), FINE.largest_side)
+            square = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
+            chances = self._look_closely(square, Circle(side / 2, side / 2, side / 2 / REACH))
+        return self._answer(chances, brightest)
 
     def classify_at(self, frame: Picture, circles: Sequence[Circle]) -> list[CoilAnswer]:
         """Judge the coils at known places in a frame."""
         return [self.classify(crop_around(frame, circle)) for circle in circles]
 
     def classify_near(self, frame: Picture, circles: Sequence[Circle]) -> list[CoilAnswer]:
-        """Judge coils that the locator found. Later turns draw its rings aside, so each gets five views."""
+        """Judge coils that the locator found. Later turns draw its rings aside, so each gets more views."""
+        return [self.classify_turned(frame, circle, None) for circle in circles]
+
+    def classify_turned(self, frame: Picture, circle: Circle, turns: Turns | None) -> CoilAnswer:
+        """Judge one found coil, discounting whatever stood still when it was last seen to turn."""
+        crop = crop_around(frame, circle)
         if self._is_paper:
-            return self.classify_at(frame, circles)
-        return [self._look_around(frame, circle) for circle in circles]
+            return self._as_the_paper_does(crop)
+        chances, brightest = self._first.view(crop)
+        if self._needs_more(chances, brightest) or self._needs_more(*self._first.view(crop, flipped=True)):
+            chances = self._look_closely(frame, circle)
+            if turns:
+                chances = chances.weighted(turns.weights(lambda moving: self._last.view(moving)[0]))
+        return self._answer(chances, brightest)
 
-    def _look_around(self, frame: Picture, circle: Circle) -> CoilAnswer:
-        height, width = frame.shape[:2]
-        views = []
-        for right, down, size in _AROUND:
-            x = min(max(circle.x + right * circle.radius, 0), width)
-            y = min(max(circle.y + down * circle.radius, 0), height)
-            views.append(
-                strip.standardise(strip.unwrap(crop_around(frame, Circle(x, y, size * circle.radius))))
-            )
-        batches, levels = zip(*views, strict=True)
-        each = self._run_mirroring_two(batches)
-        # The views share most of their pixels, so together they weigh as one and a half witnesses.
-        directions = np.exp(1.5 * np.log(each[:, :BINS] + 0.002).mean(axis=0))
-        chances = [*(directions / directions.sum()).tolist(), *each[:, BINS:].mean(axis=0).tolist()]
-        return self._answer(chances, *_peak(chances[:BINS]), levels[0])
+    def chance_of_coil(self, frame: Picture, circle: Circle) -> float:
+        """That a ring is a coil at all, readable or not. The paper's network takes anything for one."""
+        if self._is_paper:
+            return 1
+        return 1 - self._last.view(crop_around(frame, circle))[0].verdicts[1]
 
-    def _look_again(self, crop: Picture, first: Floats) -> list[float]:
-        """The mean chances over two sizes and their mirror images, which err in different ways."""
-        plain = [first, strip.standardise(strip.unwrap(crop, _SMALLER))[0]]
-        return list(self._run_mirroring_two(plain * 2).mean(axis=0).tolist())
+    def _viewer(self, stage: Stage) -> Viewer:
+        for form in (COARSE, FINE):
+            if (
+                stage.card.input == form.recipe
+                and {"sure", "readable", "dark"} <= stage.card.thresholds.keys()
+            ):
+                return Viewer(stage, form)
+        raise ModelError(f"{self.model.path} wants pictures in a form that this Fleetlens cannot make")
 
-    def _run_mirroring_two(self, strips: Sequence[Floats]) -> Floats:
-        """The chances for each strip. The last two are seen in a mirror, and their answers turned back."""
-        mirrored = [np.ascontiguousarray(view[..., ::-1]) for view in strips[-2:]]
-        # One at a time: a batch is no quicker, and onnxruntime would keep its larger memory for good.
-        chances = np.concatenate([self.model.run(view)[0] for view in (*strips[:-2], *mirrored)])
-        chances[-2:, :BINS] = np.flip(chances[-2:, :BINS], axis=1)
+    def _needs_more(self, chances: Chances, brightest: float) -> bool:
+        limits = self._first.limits
+        return chances.certainty() < limits.get("clear", _CLEAR) and brightest >= limits["dark"]
+
+    def _look_closely(self, frame: Picture, circle: Circle) -> Chances:
+        """Two views at least, and more while there is doubt."""
+        clear = self._last.limits.get("clear", _CLEAR)
+        for chances in islice(self._last.views_around(frame, circle), 1, None):
+            if chances.certainty() >= clear or chances.verdicts[0] < _HOPELESS:
+                break
         return chances
 
-    def _answer(self, chances: list[float], degrees: float, agreement: float, brightest: float) -> CoilAnswer:
-        directions, verdicts = chances[:BINS], chances[BINS:]
+    def _answer(self, chances: Chances, brightest: float) -> CoilAnswer:
+        (directions, verdicts), (degrees, agreement) = chances, chances.peak()
         placement, readable = placement_at(degrees), verdicts[0]
         first = (PLACEMENTS.index(placement) * _QUARTER - _QUARTER // 2) % BINS
         confidence = min(sum((directions * 2)[first : first + _QUARTER]), 1) * readable
 
-        limits = self.model.card.thresholds
+        limits = self._last.limits
         if brightest < limits["dark"]:
             return CoilAnswer(UNSURE, 0.0, degrees, TOO_DARK)
         if readable < limits["readable"]:
@@ -122,12 +133,3 @@ class CoilClassifier:
         logits = self.model.run(paper_view.normalise(grey, recipe["mean"], recipe["deviation"]))[0][0]
         placement = PLACEMENTS[logits.argmax()]
         return CoilAnswer(placement, float(1 / np.exp(logits - logits.max()).sum()), middle_of(placement))
-
-
-def _peak(directions: list[float]) -> tuple[float, float]:
-    """The likeliest angle, and the chance that the tip is near it. On so few numbers, lists beat arrays."""
-    peak = BINS + directions.index(max(directions))
-    near = (directions * 3)[peak - _NEAR : peak + _NEAR + 1]
-    agreement = sum(near)
-    shift = sum(step * chance for step, chance in enumerate(near, -_NEAR)) / agreement
-    return round((peak + 0.5 + shift) * 360 / BINS % 360, 1) % 360, agreement

@@ -7,7 +7,7 @@ from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
 from fleetlens_models.spiral.drawing import draw_coils
 from fleetlens_models.spiral.geometry import Circle
 from fleetlens_models.spiral.locator import CoilLocator, reading_order
-from fleetlens_models.training.spiral.scoring import same_coil, score_locator
+from fleetlens_models.training.spiral.machine_scores import real_cabinet, rendered_trays, same_coil
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_drawing_marks_a_risky_coil_in_red_on_a_copy():
 
 
 def test_the_shipped_locator_transfers_to_a_real_cabinet(locator, shared_data):
-    scores = {name: int(figure.split()[0]) for name, figure in score_locator(locator, shared_data)}
-    assert scores["Rendered trays: coils found"] == 46
-    assert scores["Real cabinet: coils found"] >= 15
-    assert scores["Real cabinet: false finds"] + scores["Rendered trays: false finds"] <= 2
+    trays, cabinet = rendered_trays(locator, shared_data), real_cabinet(locator, shared_data)
+    assert trays.found == 46
+    assert cabinet.found >= 15
+    assert cabinet.false_finds + trays.false_finds <= 2

@@ -10,19 +10,24 @@ from fleetlens_models.pictures import write_picture
 from fleetlens_models.runtime import shipped_path
 from fleetlens_models.spiral.classifier import CoilClassifier
 from fleetlens_models.spiral.locator import CoilLocator
-from fleetlens_models.spiral.strip import COLUMNS, OVERLAP
+from fleetlens_models.spiral.strip import COARSE, FINE
 from fleetlens_models.training.dataset import Example
+from fleetlens_models.training.spiral import build
 from fleetlens_models.training.spiral.batches import draw_batch
 from fleetlens_models.training.spiral.explain import ring_heat
 from fleetlens_models.training.spiral.scenes import MIDDLE, SIDE, Scenes
+from fleetlens_models.training.spiral.strong_network import StrongNetwork
 from fleetlens_models.training.spiral.tuning import fine_tune
 
 
-def test_turning_and_mirroring_a_lesson_moves_its_label_alike():
+@pytest.mark.parametrize("form", [COARSE, FINE])
+def test_turning_and_mirroring_a_lesson_moves_its_label_alike(form):
     picture = np.zeros((SIDE, SIDE, 4), np.uint8)
     cv2.circle(picture, (round(MIDDLE.x + MIDDLE.radius), round(MIDDLE.y)), 4, (255,) * 4, -1)
-    batch = draw_batch(np.random.default_rng(0), Scenes(picture[None], np.array([90.0]), np.array([0])), 30)
-    seen = batch.wires[..., OVERLAP:-OVERLAP].sum(1).argmax(1) * 360 / COLUMNS
+    batch = draw_batch(
+        np.random.default_rng(0), form, Scenes(picture[None], np.array([90.0]), np.array([0])), 30
+    )
+    seen = batch.wires[..., form.overlap : -form.overlap].sum(1).argmax(1) * 360 / form.columns
     assert max(map(degrees_apart, seen.tolist(), batch.tips.tolist())) < 15
 
 
@@ -61,7 +66,8 @@ def test_fine_tuning_learns_new_coils_and_what_to_decline_and_keeps_the_old(tmp_
     assert new.model.card.scores == {}
 
 
-def test_building_needs_no_files_and_gives_models_that_run(tmp_path):
+def test_building_needs_no_pictures_and_gives_models_that_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "public_weights", StrongNetwork().wire.state_dict)  # no download
     spiral.build(tmp_path / "spiral.onnx", scenes=40, steps=2)
     spiral.build_locator(tmp_path / "locator.onnx", scenes=4, steps=2)
     assert CoilClassifier(tmp_path / "spiral.onnx").classify(paint_coil(0, 0)).label == "Unsure"

@@ -1,4 +1,4 @@
-"""Trays of coils and packets, with their dividers, rails and price tags."""
+"""Trays of coils and packets, in machines of every sort."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,13 @@ import numpy as np
 from numpy.random import Generator
 
 from fleetlens_models.painters.vending.canvas import FAR, Canvas, between, clouds, tint
+from fleetlens_models.painters.vending.fittings import (
+    Kicker,
+    draw_dividers,
+    draw_kicker,
+    draw_rail,
+    random_kicker,
+)
 from fleetlens_models.painters.vending.packets import Kind, draw_packet
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.painters.vending.wire import Finish, Helix, Metal, cast_shadow, draw_wire, random_finish
@@ -26,6 +33,10 @@ class Machine:
     spacing: float  # between neighbouring coils
     kinds: tuple[Kind | None, ...]  # what a slot may hold
     wall: float  # brightness of the cabinet
+    twins: bool = False  # coils are in pairs, wound opposite ways, and each pair holds one bag
+    dividers: bool = False  # their front edges stand before the later turns
+    lip: float = 0  # how much the trays' fronts are raised
+    kicker: Kicker | None = None
     tidy: bool = False  # tips stand clear, and neither stray edges nor bright packets hide the wire
 
 
@@ -37,24 +48,34 @@ class Slot:
 
 def random_machine(rng: Generator, middle: Circle) -> Machine:
     """Any machine, from a camera at arm's length or across the room."""
-    metals: tuple[Metal, ...] = ("steel", "black", "white")
-    loads: tuple[tuple[Kind | None, ...], ...] = (("bag",), ("bar",), ("box",), ("bar", "box", None))
-    kinds = loads[rng.choice(4, p=[0.42, 0.13, 0.37, 0.08])]
-    distance = (
-        between(rng, 3.5, 9) if rng.random() < (0.15 if kinds == ("bag",) else 0.45) else between(rng, 9, 40)
+    metals: tuple[Metal, ...] = ("steel", "black", "gloss", "white")
+    loads: tuple[tuple[Kind | None, ...], ...] = (
+        ("bag",),
+        ("bar",),
+        ("box",),
+        ("drink",),
+        ("bar", "box", None, None),
     )
-    askew = rng.normal((0, -0.06), 0.17).clip(-0.42, 0.42) * distance * middle.radius
-    metal = metals[rng.choice(3, p=[0.72, 0.18, 0.1])]
-    dark_walls = rng.random() < (0.15 if metal == "black" else 0.62)
+    kinds = loads[rng.choice(5, p=[0.42, 0.16, 0.15, 0.15, 0.12])]
+    twins = kinds == ("bag",) and rng.random() < 0.45
+    close = rng.random() < (0.5 if "box" in kinds else 0.12)
+    distance = between(rng, 3.5, 9) if close else between(rng, 9, 40)
+    askew = rng.normal((0, -0.04), 0.19).clip(-0.48, 0.48) * distance * middle.radius
+    metal = metals[rng.choice(4, p=[0.48, 0.14, 0.31, 0.07])]
+    dark_walls = rng.random() < (0.35 if metal == "black" else 0.68)
     return Machine(
         finish=random_finish(rng, metal),
-        gauge=between(rng, 0.026, 0.06),
-        pitch=between(rng, 0.38, 1.25),
+        gauge=between(rng, 0.028, 0.072),
+        pitch=between(rng, 0.9, 2) if kinds == ("drink",) else between(rng, 0.38, 1.4),
         distance=distance,
         vanishing=(middle.x + float(askew[0]), middle.y + float(askew[1])),
-        spacing=rng.uniform(2.9, 4) if kinds == ("bag",) else between(rng, 2.08, 2.9),
+        spacing=rng.uniform(2.9, 4) if kinds == ("bag",) and not twins else between(rng, 2.08, 2.8),
         kinds=kinds,
         wall=between(rng, 0.02, 0.12) if dark_walls else between(rng, 0.14, 0.6),
+        twins=twins,
+        dividers=rng.random() < 0.5,
+        lip=rng.uniform(0.05, 0.4) if rng.random() < 0.25 else 0,
+        kicker=random_kicker(rng) if rng.random() < 0.17 else None,
     )
 
 
@@ -68,21 +89,34 @@ def draw_cabinet(
     dark, soft = rng.uniform(0, 0.8), between(rng, 0.008, 0.06)
     for tray in reversed(trays):
         helices = [_helix(rng, machine, slot) for slot in tray]
+        if machine.twins:
+            winding = helices[0].winding
+            helices = [replace(helix, winding=winding * (-1) ** n) for n, helix in enumerate(helices)]
         _draw_floor(canvas, rng, machine, helices)
         if not machine.tidy:
             _roughen(canvas, rng)
             _draw_clutter(canvas, rng, tray[0].circle.radius, len(tray))
-        for helix, own in zip(helices, rng.spawn(len(tray)), strict=True):
-            if kind := machine.kinds[own.integers(len(machine.kinds))]:
-                draw_packet(
-                    canvas, own, stock, helix, kind, 0.55 if machine.tidy else between(own, 0.5, 1.25)
-                )
+        _draw_goods(canvas, rng, stock, machine, helices)
         fitted = [helix for slot, helix in zip(tray, helices, strict=True) if slot.tip_degrees is not None]
         for helix in fitted:
             cast_shadow(canvas, helix, light, dark, soft)
         for helix in fitted:
             draw_wire(canvas, rng, helix, machine.finish)
-        _draw_rail(canvas, rng, machine, tray)
+            if machine.kicker:
+                draw_kicker(canvas, rng, helix, machine.kicker)
+        draw_rail(canvas, rng, [slot.circle for slot in tray], machine.spacing, machine.wall, machine.lip)
+
+
+def _draw_goods(canvas: Canvas, rng: Generator, stock: Stock, machine: Machine, helices: list[Helix]) -> None:
+    step = 2 if machine.twins else 1
+    for first, own in zip(range(0, len(helices), step), rng.spawn(len(helices)), strict=False):
+        helix, *twin = helices[first : first + step]
+        if machine.dividers:
+            sides = np.array([-0.5, len(twin) + 0.5]) * machine.spacing + own.normal(0, 0.1)
+            draw_dividers(canvas, own, helix, sides.tolist(), machine.wall)
+        if kind := machine.kinds[own.integers(len(machine.kinds))]:
+            brightness = 0.55 if machine.tidy else between(own, 0.45, 1.25)
+            draw_packet(canvas, own, stock, helix, kind, brightness, *twin)
 
 
 def _helix(rng: Generator, machine: Machine, slot: Slot) -> Helix:
@@ -143,26 +177,3 @@ def _draw_clutter(canvas: Canvas, rng: Generator, radius: float, slots: int) -> 
         end = start + between(rng, 0.04, 1.8) * radius * np.array([np.cos(angle), np.sin(angle)])
         shade, thickness = [between(rng, 0.08, 0.8)] * 3, max(round(between(rng, 0.01, 0.08) * radius), 1)
         cv2.line(canvas.colour, start.astype(int).tolist(), end.astype(int).tolist(), shade, thickness)
-
-
-def _draw_rail(canvas: Canvas, rng: Generator, machine: Machine, tray: Sequence[Slot]) -> None:
-    radius = tray[0].circle.radius
-    top = max(slot.circle.y for slot in tray) + rng.uniform(1.07, 1.3) * radius
-    ends = machine.spacing * radius / 2
-    left, right = tray[0].circle.x - ends, tray[-1].circle.x + ends
-    shade = machine.wall * between(rng, 0.5, 2.2)
-    canvas.box(left, top, right, top + 0.5 * radius, shade)
-    canvas.box(left, top, right, top + 0.02 * radius, shade + between(rng, 0.01, 0.4))
-    if rng.random() < 0.35:
-        return
-    aside, paper = rng.uniform(-1.4, 0.7), between(rng, 0.35, 1)
-    top += (rng.uniform(-0.35, 0.1) if aside < -1.2 else 0.06) * radius
-    for slot in tray:
-        x, height = slot.circle.x + aside * radius, max(int(0.32 * radius), 4)
-        tag = np.full((height, int(height * 1.9)), 255, np.uint8)
-        price = f"{rng.integers(1, 4)}.{rng.integers(20) * 5:02}"
-        cv2.putText(tag, price, (1, int(height * 0.8)), (20,), cv2.FontFace("sans"), int(height * 0.8), 600)
-        place = np.array([[1, 0, x], [0, 1, top]], np.float32)
-        card = cv2.merge([tag * np.float32(paper / 255)] * 3)
-        size = (canvas.width, canvas.height)
-        cv2.warpAffine(card, place, size, canvas.colour, cv2.INTER_NEAREST, cv2.BORDER_TRANSPARENT)

@@ -17,26 +17,32 @@ def develop(canvas: Canvas) -> Picture:
 def light_unevenly(canvas: Canvas, rng: Generator, stock: Stock) -> None:
     """Anything from blown out to dim, with the haze and reflections of a glass door."""
     size = (canvas.width, canvas.height)
-    exposure = between(rng, *((0.75, 1.35), (1.3, 2.6), (0.2, 0.7))[rng.choice(3, p=[0.56, 0.2, 0.24])])
-    exposure = min(exposure, 0.85 / max(float(canvas.colour[::8, ::8].mean()), 0.01))  # as a camera would
+    exposure = between(rng, *((0.75, 1.35), (1.3, 2.6), (0.2, 0.7))[rng.choice(3, p=[0.62, 0.16, 0.22])])
+    exposure = min(exposure, 0.75 / max(float(canvas.colour[::8, ::8].mean()), 0.01))  # as a camera would
     slope = np.linspace(0.5, -0.5, canvas.height, dtype=np.float32)[:, None] * rng.normal(0.3, 0.5)
     light = np.exp(slope + rng.uniform(0, 0.35) * clouds(rng, *size, 3)) * exposure
     canvas.colour *= cv2.merge([light * channel for channel in tint(rng, 0.05)])
-    if rng.random() < 0.35:
-        haze = np.exp(0.4 * clouds(rng, *size, 2)) * (between(rng, 0.02, 0.22) * min(exposure, 1.5))
+    if rng.random() < 0.5:
+        haze = np.exp(0.4 * clouds(rng, *size, 2)) * (between(rng, 0.02, 0.28) * min(exposure, 1.5))
         canvas.colour += cv2.merge([haze * channel for channel in tint(rng, 0.2)])
     if rng.random() < 0.15:
         room = cv2.resize(cv2.resize(stock.print(rng), (40, 40)), size)
         canvas.colour += room * np.float32(rng.uniform(0, 0.15) * exposure / 255)
+    if rng.random() < 0.2:  # blinds, lamps and door frames, mirrored as streaks
+        cells = (int(rng.integers(8, 40)), int(rng.integers(2, 5)))[:: rng.choice([-1, 1])]
+        streaks = cv2.resize(rng.standard_normal(cells, np.float32), size, interpolation=cv2.INTER_CUBIC)
+        canvas.colour += (np.maximum(streaks, 0) ** 2 * between(rng, 0.008, 0.06) * exposure)[..., None]
 
 
 def photograph(canvas: Canvas, rng: Generator, softest: float) -> Picture:
     """Develop with a real camera's faults, blurring by at most `softest` pixels."""
     picture = develop(canvas)
-    if rng.random() < 0.6:
+    if rng.random() < 0.5:
         picture = cv2.GaussianBlur(picture, (0, 0), between(rng, 0.35, softest))
-    grain = rng.standard_normal(picture.shape[:2], np.float32) * between(rng, 0.7, 7)
+    grain = rng.standard_normal(picture.shape[:2], np.float32) * between(rng, 0.5, 6)
     picture = cv2.add(picture, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
+    if rng.random() < 0.15:  # a phone smooths its noise away
+        picture = cv2.medianBlur(picture, 3)
     if rng.random() < 0.45:
         sharpen = rng.uniform(0.3, 1.3)
         soft = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.7, 1.6))

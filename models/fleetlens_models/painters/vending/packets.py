@@ -1,4 +1,4 @@
-"""Bags, bars and boxes, standing between the turns of a coil."""
+"""Bags, bars, boxes and drinks, standing between the turns of a coil."""
 
 from typing import Literal
 
@@ -7,12 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, stencil
+from fleetlens_models.painters.vending.drinks import draw_drink
 from fleetlens_models.painters.vending.prints import SIDE, Stock
 from fleetlens_models.painters.vending.wire import Helix
 from fleetlens_models.runtime import Floats
 from fleetlens_models.spiral.geometry import Circle
 
-Kind = Literal["bag", "bar", "box"]
+Kind = Literal["bag", "bar", "box", "drink"]
 
 # In radii: the range of widths, and of heights.
 _SIZES = {"bag": ((2.1, 4), (2.6, 4.2)), "bar": ((0.7, 1.75), (2.2, 4.2)), "box": ((1.3, 4.5), (1.8, 3.6))}
@@ -20,11 +21,24 @@ _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 
 
 def draw_packet(
-    canvas: Canvas, rng: Generator, stock: Stock, helix: Helix, kind: Kind, brightness: float
+    canvas: Canvas,
+    rng: Generator,
+    stock: Stock,
+    helix: Helix,
+    kind: Kind,
+    brightness: float,
+    twin: Helix | None = None,
 ) -> None:
+    """With a `twin` to the right of `helix`, one bag stands in both."""
+    if kind == "drink":
+        x, y, radius = helix.circle
+        foot = _recede(helix, np.array([x, y]) + rng.normal((0, 0.85), (0.15, 0.2)) * radius, 0.5).tolist()
+        place = Circle(foot[0], foot[1], rng.uniform(0.55, 0.9) * radius)
+        draw_drink(canvas, rng, stock, place, rng.uniform(0.33, 1.1) * helix.pitch)
+        return
     # A wide bag is often pushed aside, so that the wire goes round its edge and behind its corner.
     pushed = kind == "bag" and rng.random() < 0.65
-    corners = _corners(rng, helix, kind, pushed)
+    corners = _corners(rng, helix, kind, pushed) if twin is None else _shared_corners(rng, helix, twin)
     depth = _turns_deep(rng, helix, kind, pushed) * helix.pitch
     printed, foil = stock.print(rng), stock.crumple(rng)
     if kind != "bag" and rng.random() < 0.7:  # a narrow packet shows a slice of the print, unsquashed
@@ -51,6 +65,9 @@ def draw_packet(
         light *= 1 - rng.uniform(0, 0.8) * curl
     colour = _stretch(printed, placed, size) * (light / 255)[..., None] + (gloss * highlight)[..., None]
     surface = np.maximum(depth + height * (0.12 * crumpling * helix.pitch), 0.25 * helix.pitch)
+    if twin is not None:
+        beyond = np.arange(left, right) > (helix.circle.x + twin.circle.x) / 2
+        surface[:, beyond] += _turns_deep(rng, twin, kind, pushed) * twin.pitch - depth
     if folded:  # a fold that swallows a stretch of wire, well away from the tip
         along = rng.uniform(0.5, 0.8) + np.array([0, 0.05, 0.1, 0.15, 0.2], np.float32)
         path = np.column_stack(helix.points(along)) - (left, top)
@@ -66,25 +83,6 @@ def draw_packet(
     cover = stencil(surface.shape, outline - (left, top))
     canvas.colour[window] += (colour - canvas.colour[window]) * cover[..., None]
     np.copyto(canvas.depth[window], surface, where=cover > 0.5)
-
-
-def draw_badge(canvas: Canvas, rng: Generator, stock: Stock, circle: Circle) -> None:
-    """Something round that is no coil: a biscuit, a lid, a printed seal or a letter O."""
-    size, angles = (canvas.width, canvas.height), np.linspace(0, 2 * np.pi, 48)
-    ring = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.normal(1, 0.07, 2) * circle.radius
-    if rng.random() < 0.3:
-        ring *= rng.normal(1, 0.03, (len(ring), 1))
-    outline, kind = ring + circle[:2], rng.random()
-    ink = rng.random(3) if rng.random() < 0.6 else np.full(3, rng.choice([0.08, 0.95]))
-    if kind < 0.2:
-        canvas.blend(ink, stencil(canvas.depth.shape, outline, rng.uniform(0.2, 0.5) * circle.radius))
-        return
-    face = cv2.resize(stock.print(rng), size) / np.float32(255)
-    plain = rng.uniform(0.3, 1) * (kind < 0.7)
-    canvas.blend(face * (1 - plain) + plain * rng.random(3, np.float32), stencil(canvas.depth.shape, outline))
-    for shrink in (1, 0.8, 0.55)[: rng.choice([0, 1, 1, 3])]:
-        rim = stencil(canvas.depth.shape, ring * shrink + circle[:2], rng.uniform(0.03, 0.15) * circle.radius)
-        canvas.blend(ink, rim)
 
 
 def _crease(colour: Floats, rng: Generator, spot: Floats, radius: float) -> None:
@@ -124,9 +122,16 @@ def _corners(rng: Generator, helix: Helix, kind: Kind, pushed: bool) -> Floats:
     return _recede(helix, (corners + np.array([shift, foot])) * radius + (x, y), 0.7)
 
 
-def _recede(helix: Helix, points: Floats, turns: float) -> Floats:
+def _shared_corners(rng: Generator, helix: Helix, twin: Helix) -> Floats:
+    x, y, radius = helix.circle
+    corners = (_SQUARE - (0.5, 1)) * rng.uniform((2.5, 3.2), (4.3, 5)) + rng.normal(0, 0.1, (4, 2))
+    foot = rng.normal((0, 1.02), (0.2, 0.12))
+    return _recede(helix, (corners + foot) * radius + ((x + twin.circle.x) / 2, y), 0.7)
+
+
+def _recede(helix: Helix, points: np.ndarray, turns: float) -> Floats:
     far = np.array(helix.vanishing, np.float32)
-    return (far + (points - far) * helix.scale(np.array([turns], np.float32))).astype(np.float32)
+    return np.asarray(far + (points - far) * helix.scale(np.array([turns], np.float32)), np.float32)
 
 
 def _outline(rng: Generator, corners: Floats, raggedness: float) -> Floats:

@@ -3,6 +3,7 @@
 import colorsys
 import string
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,7 @@ from numpy.random import Generator
 
 from fleetlens_models.painters.vending.canvas import between, clouds
 from fleetlens_models.pictures import Picture, read_picture
+from fleetlens_models.spiral.geometry import Circle, crop_around
 
 SIDE = 256
 _LETTERS = list(string.ascii_letters + string.digits + "CGOSJU")
@@ -30,12 +32,34 @@ class Stock:
         self._crumples: dict[int, MatLike] = {}
 
     def print(self, rng: Generator) -> Picture:
-        if self._photos and rng.random() < 0.55:
+        if self._photos and rng.random() < 0.7:
             return self._part_of_photo(rng)
         number = int(rng.integers(self._variety))
         if number not in self._prints:
             self._prints[number] = _bold_print(np.random.default_rng(number))
         return self._prints[number]
+
+    def round_part(self, rng: Generator) -> Picture:
+        """The crop around something round in a photo, or else any print."""
+        return (
+            self._round_parts[rng.integers(len(self._round_parts))] if self._round_parts else self.print(rng)
+        )
+
+    @cached_property
+    def _round_parts(self) -> list[Picture]:
+        parts = []
+        for photo in self._photos:
+            grey = cv2.GaussianBlur(cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY), (0, 0), 1.2)
+            for least in (14, 28, 56):
+                found = cv2.HoughCircles(
+                    grey, cv2.HOUGH_GRADIENT, 1.5, least, None, 120, 25, least, 2 * least
+                )
+                circles = [] if found is None else found[0, :3].tolist()
+                inside = [
+                    circle for circle in circles if 0 <= min(circle[:2]) <= max(circle[:2]) < len(photo)
+                ]
+                parts += [crop_around(photo, Circle(*circle)) for circle in inside]
+        return parts
 
     def crumple(self, rng: Generator) -> MatLike:
         """Planes of shade, highlight and height."""

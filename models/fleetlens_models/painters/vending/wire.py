@@ -11,7 +11,7 @@ from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, st
 from fleetlens_models.runtime import Floats
 from fleetlens_models.spiral.geometry import Circle
 
-Metal = Literal["steel", "black", "white"]
+Metal = Literal["steel", "black", "gloss", "white"]  # gloss is black, and seen mostly by its glints
 
 _BALL = 32
 _STEP = 0.7  # pixels between samples: close enough to land on every pixel
@@ -65,6 +65,8 @@ def random_finish(rng: Generator, metal: Metal) -> Finish:
     if metal == "steel":
         room = np.exp(clouds(rng, _BALL, _BALL, int(rng.integers(3, 8))) * rng.uniform(0.1, 0.6))
         ball = between(rng, 0.11, 0.8) * room * (0.12 + lit) ** rng.uniform(0.3, 1.5)
+    elif metal == "gloss":
+        return _glossy(rng, x, y, lit)
     else:
         level = rng.uniform(0.06, 0.25) if metal == "black" else rng.uniform(0.55, 1)
         ball = level * (0.4 + 0.6 * lit)
@@ -82,6 +84,24 @@ def random_finish(rng: Generator, metal: Metal) -> Finish:
         contact_shade=between(rng, 0.02, 0.3) if rng.random() < 0.45 else 0.001,
         sparkle=0.45 if metal == "steel" else 0.12,
         top_light=rng.normal(0.15, 0.4) if metal == "steel" else rng.normal(0.1, 0.1),
+    )
+
+
+def _glossy(rng: Generator, x: np.ndarray, y: np.ndarray, lit: np.ndarray) -> Finish:
+    """Strip lights draw thin lines along the wire, which come and go around the ring."""
+    ball = between(rng, 0.015, 0.16) * (0.4 + 0.6 * lit)
+    for _ in range(rng.integers(1, 4)):
+        line = np.exp(-(((np.hypot(x, y) - rng.uniform(0, 0.75)) / between(rng, 0.12, 0.3)) ** 2))
+        facing = np.cos(np.arctan2(y, x) - rng.uniform(0, 2 * np.pi))
+        ball += line * np.exp(between(rng, 0.4, 4) * (facing - 1)) * between(rng, 0.15, 1.1)
+    return Finish(
+        ball=(ball[..., None] * tint(rng, 0.06)).astype(np.float32).reshape(-1, 3),
+        mirror=rng.uniform(0, 0.3),
+        patchiness=rng.uniform(0.03, 0.35),
+        dimming=between(rng, 0.5, 7),
+        contact_shade=0.001,
+        sparkle=0.15,
+        top_light=rng.normal(0.2, 0.4),
     )
 
 

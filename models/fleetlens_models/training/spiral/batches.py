@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from fleetlens_models.pictures import Picture
 from fleetlens_models.spiral.geometry import Circle
-from fleetlens_models.spiral.strip import BINS, RING, standardise
+from fleetlens_models.spiral.strip import BINS, Form, standardise
 from fleetlens_models.training.spiral.scenes import MIDDLE, Scenes
 
 _GREY = np.array([0.114, 0.587, 0.299])
@@ -31,18 +31,18 @@ class Batch:
 
 
 def draw_batch(
-    rng: Generator, scenes: Scenes, count: int, circle: Circle = MIDDLE, *, recolour: bool = True
+    rng: Generator, form: Form, scenes: Scenes, count: int, circle: Circle = MIDDLE, *, recolour: bool = True
 ) -> Batch:
     """Some scenes, each turned, mirrored, cropped sloppily and recoloured."""
     chosen = rng.integers(len(scenes.tips), size=count)
     turns, mirrors = rng.uniform(0, 360, count), rng.choice([-1, 1], count)
     views, mixes = _views(rng, turns, mirrors, circle), colour_mixes(rng, count)
-    strips = np.empty((count, 3, *RING.shape[:2]), np.float32)
-    wires = np.zeros((count, *RING.shape[:2]), np.uint8)
+    strips = np.empty((count, 3, *form.ring.shape[:2]), np.float32)
+    wires = np.zeros((count, *form.ring.shape[:2]), np.uint8)
     for row, (index, gamma) in enumerate(
         zip(chosen, rng.integers(2 * len(_GAMMAS), size=count), strict=True)
     ):
-        strip = _sample(scenes.pictures[index], views[row])
+        strip = _sample(scenes.pictures[index], cv2.transform(form.ring, views[row]))
         if strip.shape[2] == 4:
             wires[row], strip = strip[..., 3], cv2.cvtColor(strip, cv2.COLOR_BGRA2BGR)
         strip = cv2.transform(strip, mixes[row]) if recolour else strip
@@ -56,8 +56,8 @@ def draw_batch(
     )
 
 
-def _sample(picture: Picture, view: np.ndarray) -> Picture:
-    x, y = cv2.split(cv2.transform(RING, view))
+def _sample(picture: Picture, places: cv2.typing.MatLike) -> Picture:
+    x, y = cv2.split(places)
     return cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
@@ -66,10 +66,10 @@ def _views(rng: Generator, turns: np.ndarray, mirrors: np.ndarray, circle: Circl
     count = len(turns)
     cos, sin = np.cos(np.radians(turns)), np.sin(np.radians(turns))
     turned = np.array([[cos * mirrors, -sin], [sin * mirrors, cos]]).transpose(2, 0, 1)
-    sloppiness = rng.choice([0.5, 1, 1.8], (count, 1, 1), p=[0.35, 0.45, 0.2])
-    zoom = np.exp((rng.normal(0, 0.05, (count, 1, 1)) * sloppiness).clip(-0.16, 0.18))
-    slant = np.eye(2) + rng.normal(0, 0.025, (count, 2, 2)) * sloppiness * [[1, 0.4], [0.4, 1]]
-    shift = (rng.normal(0, 0.05, (count, 2, 1)) * sloppiness).clip(-0.18, 0.18)
+    sloppiness = rng.choice([0.5, 1, 2], (count, 1, 1), p=[0.3, 0.42, 0.28])
+    zoom = np.exp((rng.normal(0, 0.05, (count, 1, 1)) * sloppiness).clip(-0.22, 0.18))
+    slant = np.eye(2) + rng.normal(0, 0.03, (count, 2, 2)) * sloppiness * [[1, 0.4], [0.4, 1]]
+    shift = (rng.normal(0, 0.05, (count, 2, 1)) * sloppiness).clip(-0.22, 0.22)
     centre = np.array([[circle.x], [circle.y]]) + circle.radius * shift
     return np.concatenate([circle.radius * zoom * slant @ turned, centre], axis=2)
 

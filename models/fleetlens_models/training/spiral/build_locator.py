@@ -16,7 +16,7 @@ from fleetlens_models.training.loop import fast_precision
 from fleetlens_models.training.spiral.batches import colour_mixes
 from fleetlens_models.training.spiral.build import sources
 from fleetlens_models.training.spiral.cabinets import PATCH, Cabinet, cut_patch
-from fleetlens_models.training.spiral.muon import optimise_from_scratch
+from fleetlens_models.training.spiral.muon import optimise_with_muon
 from fleetlens_models.training.spiral.network import layer
 
 BATCH = 24
@@ -67,7 +67,7 @@ def train_locator(
         placing = (misses[:, 0] + misses[:, 1] + 3 * misses[:, 2]) * near
         return (finding + 0.7 * placing.sum()) / (4 * BATCH)
 
-    optimise_from_scratch(network, loss_at, steps, rate, "Training the locator")
+    optimise_with_muon(network, loss_at, steps, rate, "Training the locator")
 
 
 def _targets(coils: Floats) -> Floats:

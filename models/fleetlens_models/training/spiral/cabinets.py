@@ -9,7 +9,7 @@ from numpy.random import Generator
 from fleetlens_models.painters.vending import camera
 from fleetlens_models.painters.vending.cabinet import Slot, draw_cabinet, random_machine
 from fleetlens_models.painters.vending.canvas import Canvas, between
-from fleetlens_models.painters.vending.packets import draw_badge
+from fleetlens_models.painters.vending.lookalikes import draw_lookalike
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import Picture
 from fleetlens_models.progress import with_progress
@@ -36,9 +36,9 @@ def _paint(rng: Generator, stock: Stock) -> Cabinet:
     canvas, trays = Canvas(_WIDTH, _HEIGHT), []
     if rng.random() < 0.25:
         paint_something_else(canvas, rng, stock)
-        for _ in range(rng.integers(14)):
+        for _ in range(rng.integers(12)):
             circle = Circle(rng.uniform(0, _WIDTH), rng.uniform(0, _HEIGHT), between(rng, 20, 45))
-            draw_badge(canvas, rng, stock, circle)
+            draw_lookalike(canvas, rng, stock, circle)
     else:
         machine = random_machine(rng, Circle(_WIDTH / 2, _HEIGHT / 2, _RADIUS))
         machine = replace(machine, distance=machine.distance + 5)  # far enough back to see several

@@ -7,14 +7,15 @@ import numpy as np
 import torch
 
 from fleetlens_models.pictures import Picture, write_picture
-from fleetlens_models.runtime import Floats
-from fleetlens_models.spiral import paper_view, strip
+from fleetlens_models.runtime import Floats, Model
+from fleetlens_models.spiral import paper_view
 from fleetlens_models.spiral.classifier import CoilClassifier
 from fleetlens_models.spiral.drawing import draw_coils
 from fleetlens_models.spiral.geometry import REACH, Circle
+from fleetlens_models.spiral.strip import standardise
 from fleetlens_models.training.export import load_trainable
 from fleetlens_models.training.heatmap import overlay
-from fleetlens_models.training.spiral.network import RingNetwork
+from fleetlens_models.training.spiral.build import load_stages
 from fleetlens_models.training.spiral.paper_network import PaperNetwork
 
 _SIDE = 420
@@ -45,20 +46,19 @@ def _paper_heat(classifier: CoilClassifier, crop: Picture) -> Floats:
 
 
 def ring_heat(model: Path, crop: Picture) -> Floats:
-    """The evidence for the likeliest direction, wrapped back from the strip onto a square."""
-    network = RingNetwork().eval()
-    load_trainable(network, model)
-    batch, _ = strip.standardise(strip.unwrap(crop))
-    features = network.wire(torch.from_numpy(batch))
+    """The last stage's evidence for the likeliest direction, wrapped back from the strip onto a square."""
+    network, _ = load_stages(Model("spiral", model))[-1]
+    form = network.form
+    features = network.wire(torch.from_numpy(standardise(form.unwrap(crop))[0]))
     (gradients,) = torch.autograd.grad(network.logits(features)[0].max(), features)
     # The answer is a place, so gradients stay where they are: Grad-CAM's average would blur that away.
     heat = _weigh(features, gradients)
 
     y, x = np.mgrid[-REACH : REACH : _SIDE * 1j, -REACH : REACH : _SIDE * 1j].astype(np.float32)
-    columns = np.arctan2(x, -y) / (2 * np.pi) % 1 * strip.BINS
-    heights = np.linspace(0, len(heat) - 1, strip.ROWS)
-    rows = np.interp(np.hypot(x, y), strip.RADII, heights, left=-2, right=-2).astype(np.float32)
-    heat[:, 0] = heat[:, -1] = heat[:, 0] + heat[:, -1]  # both lie at 12 o'clock
+    turns = (np.arange(form.ring.shape[1])[network.traced_columns] - form.overlap + 0.5) / form.columns
+    columns = np.interp(np.arctan2(x, -y) / (2 * np.pi) % 1, turns, np.arange(len(turns))).astype(np.float32)
+    heights = np.linspace(0, len(heat) - 1, form.rows)
+    rows = np.interp(np.hypot(x, y), form.radii, heights, left=-2, right=-2).astype(np.float32)
     return np.asarray(cv2.remap(heat, columns, rows, cv2.INTER_LINEAR), np.float32)
 
 

@@ -1,4 +1,4 @@
-"""Training a small convolutional network from nothing, with Muon.
+"""Training a small convolutional network with Muon.
 
 It reaches a given loss here in about two thirds of the steps that AdamW takes.
 """
@@ -13,14 +13,14 @@ _WARM_UP = 50
 _FEWEST_FILTERS = 16  # narrower layers are heads, which Muon does not suit
 
 
-def optimise_from_scratch(
+def optimise_with_muon(
     network: torch.nn.Module, loss_at: Callable[[int], torch.Tensor], steps: int, rate: float, title: str
 ) -> None:
     """Minimise `loss_at(step)`, holding the rate and then letting it fall to nothing."""
     network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     kernels: list[torch.Tensor] = []
     others: list[torch.Tensor] = []
-    for weights in network.parameters():
+    for weights in filter(lambda weights: weights.requires_grad, network.parameters()):
         (kernels if weights.ndim == 4 and len(weights) >= _FEWEST_FILTERS else others).append(weights)
     # Muon takes only matrices, so it is given flat views that share the kernels' memory.
     matrices = [_flat(kernel.detach()) for kernel in kernels]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fleetlens_models.painters.vending import camera
 from fleetlens_models.painters.vending.cabinet import Slot, draw_cabinet, random_machine
 from fleetlens_models.painters.vending.canvas import Canvas, between, clouds, stencil
-from fleetlens_models.painters.vending.packets import draw_badge
+from fleetlens_models.painters.vending.lookalikes import draw_lookalike
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.progress import with_progress
 from fleetlens_models.runtime import Floats
@@ -20,7 +20,7 @@ from fleetlens_models.spiral.strip import VERDICTS
 SIDE = 152
 MIDDLE = Circle((SIDE - 1) / 2, (SIDE - 1) / 2, 54)
 
-_SHARES = (0.86, 0.075, 0.03, 0.02, 0.015)  # of each verdict
+_SHARES = (0.83, 0.125, 0.02, 0.013, 0.012)  # of each verdict
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ def paint_scenes(seeds: range, stock: Stock) -> Scenes:
         rng = np.random.default_rng(seed)
         # Low tips lie among the packet's folds and are the hardest. Lessons turn every scene at random,
         # so painting more of them favours no answer.
-        tip = rng.uniform(0, 360) if rng.random() < 0.65 else rng.uniform(105, 255)
+        tip = rng.uniform(0, 360) if rng.random() < 0.75 else rng.uniform(105, 255)
         verdict = int(rng.choice(len(VERDICTS), p=_SHARES))
         canvas = _paint(rng, stock, tip, VERDICTS[verdict])
-        scenes.pictures[index, ..., :3] = camera.photograph(canvas, rng, softest=1.4)
+        scenes.pictures[index, ..., :3] = camera.photograph(canvas, rng, softest=1.5)
         scenes.pictures[index, ..., 3] = canvas.front_turn * 255
         scenes.tips[index], scenes.verdicts[index] = tip, verdict
     return scenes
@@ -50,13 +50,13 @@ def paint_scenes(seeds: range, stock: Stock) -> Scenes:
 
 def _paint(rng: Generator, stock: Stock, tip: float, verdict: str) -> Canvas:
     canvas = Canvas(SIDE, SIDE)
-    if verdict == "No coil" and rng.random() < 0.65:
+    if verdict == "No coil" and rng.random() < 0.6:
         paint_something_else(canvas, rng, stock)
     else:
         _paint_slot(canvas, rng, stock, None if verdict == "No coil" else tip)
     x, y, radius = MIDDLE
-    if verdict == "No coil" and rng.random() < 0.25:
-        draw_badge(canvas, rng, stock, Circle(x, y, radius * rng.uniform(0.85, 1.1)))
+    if verdict == "No coil" and rng.random() < 0.65:
+        draw_lookalike(canvas, rng, stock, Circle(x, y, radius * rng.uniform(0.85, 1.1)))
     at_tip = (x + radius * np.sin(np.radians(tip)), y - radius * np.cos(np.radians(tip)))
     if verdict == "Hand":
         camera.reach_in(canvas, rng, at_tip, radius)
@@ -79,8 +79,8 @@ def _paint_slot(canvas: Canvas, rng: Generator, stock: Stock, tip: float | None)
     machine = random_machine(rng, MIDDLE)
     x, y, radius = MIDDLE
     tray = [Slot(MIDDLE, tip)]
-    for side in (-1, 1):
-        if machine.spacing < 2.4 or (machine.spacing < 3.2 and rng.random() < 0.2):
+    for side in [rng.choice([-1, 1])] if machine.twins else (-1, 1):
+        if machine.twins or machine.spacing < 2.4:
             circle = Circle(x + side * machine.spacing * radius, y + rng.normal(0, 0.03) * radius, radius)
             tray.insert(0 if side < 0 else 2, Slot(circle, rng.uniform(0, 360)))
     draw_cabinet(canvas, rng, stock, machine, [tray])

@@ -1,7 +1,5 @@
-"""How coil models do on the test sets, none of whose coils they were trained on."""
+"""How the coil classifier does on crops from the test sets, none of which it was trained on."""
 
-import csv
-import json
 import math
 import statistics
 from collections.abc import Iterator, Sequence
@@ -13,19 +11,24 @@ import numpy as np
 from fleetlens_core.vocabulary import UNSURE, degrees_apart, placement_at
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import Picture, find_pictures, read_picture
-from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
-from fleetlens_models.spiral.geometry import REACH, Circle, crop_around
-from fleetlens_models.spiral.locator import CoilLocator
+from fleetlens_models.spiral.classifier import CoilClassifier
+from fleetlens_models.spiral.geometry import REACH, crop_around
 from fleetlens_models.training.dataset import DatasetError, read_examples
+from fleetlens_models.training.spiral.machine_scores import NEAR_DEGREES, read_rows
 from fleetlens_models.training.spiral.scenes import MIDDLE, paint_scenes
 
 Row = tuple[str, str]  # what was measured, and the figure
 
-NEAR_DEGREES = 25
 FAULTS = ("a hand", "glare", "blur", "darkness")
 
 _UNSEEN = 10**9  # training paints from seeds far below this
-_NEEDED = ("spiral/study", "spiral/varied", "spiral/trays/coils.json", "spiral-photo/coils.csv")
+_NEEDED = (
+    "spiral/study",
+    "spiral/varied",
+    "spiral/trays/coils.json",
+    "spiral-photo/coils.csv",
+    "spiral-machines/coils.csv",
+)
 
 
 def check_sets(data: Path) -> None:
@@ -70,40 +73,6 @@ def _confidence(classifier: CoilClassifier, count: int = 1500) -> Iterator[Row]:
             yield f"Painted, confidence near {stated[band].mean():.0%}: right", _share(right[band].tolist())
 
 
-def score_locator(locator: CoilLocator, data: Path) -> Iterator[Row]:
-    trays, photo = data / "spiral" / "trays", data / "spiral-photo"
-    rendered = {trays / name: coils for name, coils in json.loads((trays / "coils.json").read_text()).items()}
-    real = {photo / "cabinet-left.jpg": _real_coils(photo)}
-    for name, pictures in (("Rendered trays", rendered), ("Real cabinet", real)):
-        hits: list[bool] = []
-        false, right = 0, []
-        for path, coils in pictures.items():
-            picture = read_picture(path)
-            found = locator.locate(picture)
-            answers = list(zip(found, locator.classifier.classify_near(picture, found), strict=True))
-            truth = [Circle(*(float(coil[field]) for field in Circle._fields)) for coil in coils]
-            hits += [any(same_coil(coil, circle) for circle in found) for coil in truth]
-            false += sum(not any(same_coil(coil, circle) for coil in truth) for circle in found)
-            for coil, place in zip(coils, truth, strict=True):
-                right.append(any(same_coil(place, at) and _agrees(answer, coil) for at, answer in answers))
-        yield f"{name}: coils found", _share(hits)
-        yield f"{name}: found and answered rightly", _share(right)
-        yield f"{name}: false finds", str(false)
-
-
-def _agrees(answer: CoilAnswer, coil: dict[str, str]) -> bool:
-    """Rendered trays give each coil's placement, and the real cabinet its angle."""
-    if "label" in coil:
-        return answer.label == coil["label"]
-    near = degrees_apart(answer.tip_degrees, float(coil["tip_degrees"])) <= NEAR_DEGREES
-    return near and answer.label != UNSURE
-
-
-def same_coil(truth: Circle, found: Circle) -> bool:
-    """The centre and the radius are each right to a quarter of the radius."""
-    return max(math.dist(truth[:2], found[:2]), abs(truth.radius - found.radius)) <= truth.radius / 4
-
-
 def spoil(crop: Picture, tip_degrees: float, fault: str) -> Picture:
     """The crop with its tip made unreadable, by other means than the training painter's."""
     middle, radius = np.array(crop.shape[1::-1]) / 2, len(crop) / 2 / REACH
@@ -119,13 +88,9 @@ def spoil(crop: Picture, tip_degrees: float, fault: str) -> Picture:
     return cv2.add(crop, cv2.GaussianBlur(spot, (0, 0), radius / 6))
 
 
-def _real_coils(folder: Path) -> list[dict[str, str]]:
-    return list(csv.DictReader((folder / "coils.csv").read_text().splitlines()))
-
-
 def real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
     near, sure = [], []
-    for coil in _real_coils(folder):
+    for coil in read_rows(folder):
         crop, tip = read_picture(folder / "crops" / f"{coil['slot']}.png"), float(coil["tip_degrees"])
         for picture, degrees in ((crop, tip), (cv2.flip(crop, 1), -tip)):
             answer = classifier.classify(picture)

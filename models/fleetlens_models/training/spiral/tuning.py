@@ -17,51 +17,65 @@ from fleetlens_models.progress import with_progress
 from fleetlens_models.runtime import Model, ModelError
 from fleetlens_models.spiral.geometry import REACH, Circle
 from fleetlens_models.training.dataset import Example
-from fleetlens_models.training.export import load_trainable
 from fleetlens_models.training.loop import fast_precision, optimise
 from fleetlens_models.training.spiral.batches import Batch, degrees_off, draw_batch
-from fleetlens_models.training.spiral.build import export_classifier
-from fleetlens_models.training.spiral.network import ARCHITECTURE, RingNetwork
+from fleetlens_models.training.spiral.build import export_classifier, load_stages
+from fleetlens_models.training.spiral.network import RingNetwork, StripNetwork
 from fleetlens_models.training.spiral.scenes import Scenes, paint_scenes
 
 _SIDE = 224
 _CIRCLE = Circle((_SIDE - 1) / 2, (_SIDE - 1) / 2, _SIDE / 2 / REACH)
-_OWN, _PAINTED = 16, 32  # pictures of each sort in a step
+# For the first stage and the second: the pictures of each sort in a step, and the rate.
+_LESSONS = ((16, 32, 1e-3), (8, 8, 3e-4))
 _QUADRANT, _MEASURED = 45.0, 8.0  # degrees from its label within which a tip is known to lie
 
 
 def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | None = None) -> None:
-    """Write to `out` the model `base`, further trained on `examples`."""
-    card = Model("spiral", base).card
-    if card.architecture != ARCHITECTURE:
+    """Write to `out` the model `base`, with each of its stages further trained on `examples`."""
+    model = Model("spiral", base)
+    if model.card.architecture != RingNetwork.architecture:
         raise ModelError(
             f"{base} is the paper's network: train that afresh with `fleetlens model study spiral`"
         )
-    # It stays in evaluation mode, since a few pictures would skew its normalisation.
-    network = RingNetwork().eval()
-    load_trainable(network, base)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    teacher = copy.deepcopy(network).requires_grad_(False)
+    stages = load_stages(model)
     steps = steps or min(200 + 3 * len(examples), 1200)
     own, leeway = _read(examples)
-    painted = paint_scenes(range(3 * steps), Stock(variety=steps // 2))
-    rng = np.random.default_rng(0)
+    painted = paint_scenes(range(3 * steps), Stock(variety=steps // 2 + 1))
+    tuned = []
+    for (network, card), lesson in zip(stages, _LESSONS, strict=False):
+        _teach(network, own, leeway, painted, steps, lesson)
+        learnt = [*card.training_data, f"Fine-tuned on {len(examples)} of its owner's pictures."]
+        tuned.append((network, msgspec.structs.replace(card, training_data=learnt, scores={})))
+    export_classifier(tuned, out)
+
+
+def _teach(
+    network: StripNetwork,
+    own: Scenes,
+    leeway: torch.Tensor,
+    painted: Scenes,
+    steps: int,
+    lesson: tuple[int, int, float],
+) -> None:
+    """The network stays in evaluation mode, since a few pictures would skew its normalisation."""
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    teacher = copy.deepcopy(network).requires_grad_(False)
+    rng, (news, olds, rate) = np.random.default_rng(0), lesson
 
     def loss_at(_step: int) -> torch.Tensor:
-        new = draw_batch(rng, own, _OWN, _CIRCLE, recolour=False)  # a colour may be the very thing to learn
-        old = draw_batch(rng, painted, _PAINTED)
+        # A colour may be the very thing to learn.
+        new = draw_batch(rng, network.form, own, news, _CIRCLE, recolour=False)
+        old = draw_batch(rng, network.form, painted, olds)
         with fast_precision():
             tips, verdicts = network.logits(network.wire(torch.cat([new.strips, old.strips])))
             known = teacher.logits(teacher.wire(old.strips))
         drift = [
-            functional.cross_entropy(now[_OWN:], before.softmax(1))
+            functional.cross_entropy(now[news:], before.softmax(1))
             for now, before in zip((tips, verdicts), known, strict=True)
         ]
-        return _label_loss(tips[:_OWN], verdicts[:_OWN], new, leeway[new.chosen]) + 2 * (drift[0] + drift[1])
+        return _label_loss(tips[:news], verdicts[:news], new, leeway[new.chosen]) + 2 * (drift[0] + drift[1])
 
-    optimise(network, loss_at, steps, 1e-3, weight_decay=0, title="Learning from your pictures")
-    learnt = [*card.training_data, f"Fine-tuned on {len(examples)} of its owner's pictures."]
-    export_classifier(network, msgspec.structs.replace(card, training_data=learnt, scores={}), out)
+    optimise(network, loss_at, steps, rate, weight_decay=0, title="Learning from your pictures")
 
 
 def _read(examples: Sequence[Example]) -> tuple[Scenes, torch.Tensor]:
