@@ -74,6 +74,15 @@ def publish(
     return len(able)
 
 
+def fleet_model(database: Database, task: Task) -> bytes | None:
+    """The model published to every unit. None while they run the one that they were installed with."""
+    with database.read() as connection:
+        usual = Targets.load(connection, time.time()).models.get(task, {}).get(EVERY_UNIT)
+        if usual is None:
+            return None
+        return connection.scalar(select(model_files.c.content).filter_by(sha256=usual.file.sha256))
+
+
 def last_published(database: Database) -> dict[Task, str]:
     """The model that `roll_back` would withdraw, for each task that has one."""
     with database.read() as connection:
