@@ -8,7 +8,7 @@ import heapq
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import median_low
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ SURE = 4.5  # every other answer costs this much more, so is 90 times less likel
 _MISALIGNED = 8.0  # the most that it costs for a tray not to line up with its neighbour
 _MIDDLE_SPREAD, _WIDTH_SPREAD = 0.028, 0.08  # between neighbouring trays, in widths
 _LEANS: Numbers = np.linspace(-0.36, 0.36, 13)[:, None]  # of the cabinet's middle, in the flattened view
-_LEAN_COSTS = (_LEANS / 0.15) ** 2 / 2
+_LEAN_COSTS: Numbers = (_LEANS / 0.15) ** 2 / 2
 _TRAY_MISSED = 6.0  # between two rows
 _END_MISSED = 4.0  # above or below them all, where glare and shadow lie; never enough alone to be sure
 _ODD_COUNT = 2.5  # with no list: a tray has nearly as many coils as its neighbour, yet not the same
@@ -138,7 +138,7 @@ class _Chain:
     def __init__(self, links: Sequence[_Link], tray_count: int | None) -> None:
         """With no `tray_count`, trays have no identity."""
         self._links, self._count = links, tray_count
-        self._skipped = np.cumsum([0, *(link.skip_cost for link in links)])
+        self._skipped = [0.0, *accumulate(link.skip_cost for link in links)]
 
     def solve(self) -> list[tuple[_Link, Numbers]]:
         """The links that are trays in the best answer, each with the least cost that each choice allows."""
@@ -152,7 +152,7 @@ class _Chain:
             0 * _LEANS + skipped[-1] - skipped[i + 1] + link.unseen(1, count) for i, link in enumerate(links)
         ]
         for i, j in pairs:
-            costs = ((above[i] + links[i].costs)[:, :, None] + steps[i, j]).min(axis=1)
+            costs: Numbers = ((above[i] + links[i].costs)[:, :, None] + steps[i, j]).min(axis=1)
             if links[i].photo != links[j].photo:
                 costs = costs.min(axis=0) + _LEAN_COSTS
             above[j] = np.minimum(above[j], costs)
