@@ -63,6 +63,12 @@ def test_a_colour_profile_is_applied(kind):
     assert decode_photo(content, "x").picture[32, 32].tolist() == pytest.approx((20, 160, 234), abs=8)
 
 
+def test_colours_named_by_code_are_converted_too():
+    codes = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
+    content = saved(Image.new("RGB", (64, 64), (223, 163, 61)), "HEIF", **codes)
+    assert decode_photo(content, "x").picture[32, 32].tolist() == pytest.approx((20, 160, 234), abs=8)
+
+
 def test_a_damaged_profile_is_passed_over():
     content = saved(Image.new("RGB", (8, 8), (1, 2, 3)), "PNG", icc_profile=b"junk")
     assert decode_photo(content, "x").picture[0, 0].tolist() == [3, 2, 1]

@@ -6,8 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
+import av
 import cv2
+from av.video.reformatter import ColorTrc
 from rich.console import Console
 from rich.progress import Progress
 
@@ -18,6 +21,7 @@ from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.pictures import SUFFIXES, Picture
 
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+_NOT_A_VIDEO = "not a whole MP4, MOV, AVI or MKV video"
 _WHITE = (255, 255, 255)
 _COLOURS = {
     "A": (90, 220, 80),
@@ -32,6 +36,12 @@ class VideoError(FleetlensError):
     """A video cannot be read or written."""
 
 
+class _Header(NamedTuple):
+    seconds: float  # that it should play for, or 0 if it does not say
+    slack: float  # by which a whole video may fall short of that
+    is_hdr: bool
+
+
 def count_video(path: Path, grader: MangoGrader, out: Path | None = None) -> Iterator[CountedFruit]:
     """Each fruit as it passes; `at` is seconds into the video. `out` gets a copy with the grades drawn on."""
     console = Console(stderr=True)
@@ -42,11 +52,17 @@ def count_video(path: Path, grader: MangoGrader, out: Path | None = None) -> Ite
         stack.callback(capture.release)
         rate = capture.get(cv2.CAP_PROP_FPS)
         rate = rate if 0 < rate < 1000 else 30.0
-        promised = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+        header = _read_header(path, rate)
+        if header.is_hdr:
+            console.print(
+                "This video is HDR. Its colours are converted, which can move a borderline fruit by a grade:"
+                " record with HDR off if you can.",
+                soft_wrap=True,
+            )
         progress = stack.enter_context(
             Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
         )
-        task = progress.add_task("Counting", total=promised if promised > 0 else None)
+        task = progress.add_task("Counting", total=header.seconds * rate or None)
         writer, frames, at = None, 0, -1 / rate
         while (read := capture.read())[0]:
             stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000  # phones record at an uneven rate
@@ -67,10 +83,25 @@ def count_video(path: Path, grader: MangoGrader, out: Path | None = None) -> Ite
         console.print(
             f"From {start:.1f} s to {end:.1f} s the frames are too far apart to be sure of the count."
         )
-    if max(frames, at * rate) < 0.9 * promised - rate / 2:
+    if at + 1 / rate < header.seconds - header.slack:
         raise VideoError(
-            f"{path} is damaged: the count covers only its first {at:.1f} s of {promised / rate:.1f} s"
+            f"{path} is damaged: the count covers only its first {at:.1f} s of {header.seconds:.1f} s"
         )
+
+
+def _read_header(path: Path, rate: float) -> _Header:
+    """What OpenCV does not tell. Its count of frames includes those that a trim has hidden."""
+    try:
+        with av.open(str(path.resolve())) as container:
+            stream = container.streams.video[0]
+            is_hdr = stream.codec_context.color_trc in (ColorTrc.ARIB_STD_B67, ColorTrc.SMPTE2084)
+            if "mp4" in container.format.name and stream.duration and stream.time_base:
+                return _Header(float(stream.duration * stream.time_base), 0.5 + 1 / rate, is_hdr)
+            # An estimate, which may be the length of the sound.
+            seconds = stream.frames / rate or (container.duration or 0) / av.time_base
+            return _Header(seconds, 0.5 + seconds / 10, is_hdr)
+    except av.FFmpegError as error:
+        raise VideoError(f"{path}: {_NOT_A_VIDEO}") from error
 
 
 def _open(path: Path) -> cv2.VideoCapture:
@@ -84,7 +115,7 @@ def _open(path: Path) -> cv2.VideoCapture:
     # An absolute path cannot be mistaken for one of FFmpeg's network addresses.
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
     if not capture.isOpened():
-        raise VideoError(f"{path}: not a whole MP4, MOV, AVI or MKV video")
+        raise VideoError(f"{path}: {_NOT_A_VIDEO}")
     return capture
 
 
