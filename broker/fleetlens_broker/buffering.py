@@ -9,6 +9,7 @@ import socket
 import ssl
 
 _READ_BYTES = 256 * 1024
+_LIVE_PUBLISH = 0x30  # the first byte of a message at QoS 0 that is not retained
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
@@ -37,6 +38,27 @@ class BufferedSocket:
         self._incoming, self.drained = io.BytesIO(fresh), False
         self.received += len(fresh)
         return self._incoming.read(size)
+
+    def take_publishes(self) -> list[tuple[bytes, bytes]]:
+        """The topic and payload of each small, whole, live QoS 0 message that is next in the buffer.
+
+        paho takes ten times as long over each. It gets every other packet, malformed ones included.
+        """
+        data, start = self._incoming.getvalue(), self._incoming.tell()
+        found, size = [], len(data)
+        while start + 5 <= size and data[start] == _LIVE_PUBLISH:
+            length, body = data[start + 1], start + 2
+            if length > 127:
+                if data[body] > 127:
+                    break
+                length, body = length - 128 + (data[body] << 7), body + 1
+            payload, end = body + 2 + data[body + 1], body + length
+            if data[body] or not body + 2 < payload <= end <= size:
+                break
+            found.append((data[body + 2 : payload], data[payload:end]))
+            start = end
+        self._incoming.seek(start)
+        return found
 
     def send(self, data: bytes) -> int:
         self.unsent += data

@@ -11,6 +11,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -39,6 +40,9 @@ class Message(NamedTuple):
     retained: bool = False  # a replay from the broker's memory, so no sign of life
 
 
+_message = partial(tuple.__new__, Message)  # several times quicker than calling the class
+
+
 class _Client(Client):
     """paho, reading through a buffer and delivering into a list. It rests on paho 2.2's private methods."""
 
@@ -56,6 +60,14 @@ class _Client(Client):
             self.inbox.append(Message(message.topic, bytes(message.payload), message.retain))
         except UnicodeDecodeError:
             return  # a topic that is not text names no unit
+
+    def take_buffered(self) -> None:
+        """Deliver the plain messages that follow the packet that paho has just finished."""
+        if not self._in_packet["command"]:
+            self.inbox += [
+                _message((name.decode(errors="replace"), payload, False))
+                for name, payload in self.wire.take_publishes()
+            ]
 
 
 class Link:
@@ -190,6 +202,7 @@ class Link:
         wire, inbox, read = client.wire, client.inbox, client.loop_read
         most_bytes += wire.received
         while not (failed := read()):
+            client.take_buffered()
             if wire.drained or len(inbox) >= most or wire.received > most_bytes:
                 break
         if self._rejection:

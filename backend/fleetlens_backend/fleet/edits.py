@@ -4,11 +4,25 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, select
 
 from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.tables.coils import coils, incidents
+from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.logs import edits
+from fleetlens_backend.store.tables.units import units
 from fleetlens_core.names import check_name
+
+_NAMES = {
+    **{
+        kind: select(table.c.name).where(table.c.id == edits.c.subject_id)
+        for kind, table in (("machine", machines), ("line", lines), ("unit", units))
+    },
+    "incident": select(machines.c.name + " " + coils.c.slot)
+    .select_from(incidents.join(coils).join(machines))
+    .where(incidents.c.id == edits.c.subject_id),
+}
+_SUBJECT = case({kind: name.scalar_subquery() for kind, name in _NAMES.items()}, value=edits.c.kind)
 
 
 @dataclass(frozen=True)
@@ -18,6 +32,7 @@ class Edit:
     kind: str
     action: str
     detail: str
+    subject: str | None = None  # the present name of its machine, line or unit; or of its incident's coil
 
 
 def note_edit(
@@ -45,6 +60,10 @@ def list_edits(
 ) -> list[Edit]:
     """The newest first: all, those of a kind, or those of one machine, line, unit or incident."""
     given = {key: value for key, value in (("kind", kind), ("subject_id", subject_id)) if value is not None}
-    query = select(*edits.c["at", "made_by", "kind", "action", "detail"]).filter_by(**given)
+    query = (
+        select(*edits.c["at", "made_by", "kind", "action", "detail"], _SUBJECT)
+        .select_from(edits)
+        .filter_by(**given)
+    )
     with database.read() as connection:
         return [Edit(*row) for row in connection.execute(query.order_by(edits.c.id.desc()).limit(limit))]

@@ -42,9 +42,19 @@ class FairQueue:
     def add(self, topic: str, payload: bytes) -> None:
         payload = payload[: MAX_MESSAGE_BYTES + 1]  # enough for its reader to refuse it
         if self._weights.get(topic, 0) < self._per_topic:
-            self._enqueue(topic, payload)
+            self._enqueue(topic, [payload], len(payload) + self._handling)
         elif not self._spill(topic, payload):
             self.dropped += 1
+
+    def add_all(self, topic: str, payloads: list[bytes]) -> None:
+        """The same for several, which usually all fit."""
+        size = sum(map(len, payloads))
+        weight = size + self._handling * len(payloads)
+        if size <= MAX_MESSAGE_BYTES and self._weights.get(topic, 0) + weight <= self._per_topic:
+            self._enqueue(topic, payloads, weight)
+        else:
+            for payload in payloads:
+                self.add(topic, payload)
 
     def take(self) -> dict[str, list[bytes]]:
         """The next group. Each topic gives up to its share, and then goes to the back."""
@@ -73,14 +83,13 @@ class FairQueue:
         for spill in self._spills.values():
             spill.close()
 
-    def _enqueue(self, topic: str, payload: bytes) -> None:
-        weight = len(payload) + self._handling
+    def _enqueue(self, topic: str, payloads: list[bytes], weight: int) -> None:
         self.weight += weight
         if topic in self._queues:
-            self._queues[topic].append(payload)
+            self._queues[topic] += payloads
             self._weights[topic] += weight
         else:
-            self._queues[topic], self._weights[topic] = [payload], weight
+            self._queues[topic], self._weights[topic] = payloads, weight
 
     def _spill(self, topic: str, payload: bytes) -> bool:
         if self._disk_left < len(payload) + _Spill.HEADER:
@@ -102,7 +111,7 @@ class FairQueue:
                 self.dropped += spill.count
                 self._spills.pop(topic).close()
                 return
-            self._enqueue(topic, payload)
+            self._enqueue(topic, [payload], len(payload) + self._handling)
 
 
 class _Spill:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable
 
 from fleetlens_backend.ingest.intake import Intake, Outcome
@@ -81,11 +82,12 @@ class Loop:
         has_work = readings.weight or others.weight or (self._responder.busy and self._link.ready)
         timeout = 0 if has_work else IDLE_SECONDS
         space = min(readings.space, others.space)
+        arrived: defaultdict[str, list[bytes]] = defaultdict(list)
         for name, payload, retained in self._link.poll(timeout, most=50_000, most_bytes=min(space, 8 * _MIB)):
-            if name.endswith(_READINGS):
-                readings.add(name, payload)  # a replay is only a repeat
-            elif not retained:
-                others.add(name, payload)
+            if not retained or name.endswith(_READINGS):  # a replayed reading is only a repeat
+                arrived[name].append(payload)
+        for name, payloads in arrived.items():
+            (readings if name.endswith(_READINGS) else others).add_all(name, payloads)
         self._metrics.counts["dropped"] += readings.dropped + others.dropped
         self._metrics.waiting_bytes = readings.weight + others.weight
         readings.dropped = others.dropped = 0

@@ -47,7 +47,8 @@ def test_a_unit_that_reports_the_old_name_lands_on_the_new_one(database, send):
     rename_machine(database, "Lobby", "LOBBY", "office")
     send(coil(2, slot="A2"))
     assert at_risk(database) == [("LOBBY", "A1"), ("LOBBY", "A2")]
-    assert [(edit.by, edit.detail) for edit in list_edits(database, "machine", 1)][-1] == (
+    assert [(edit.subject, edit.by, edit.detail) for edit in list_edits(database, "machine", 1)][-1] == (
+        "LOBBY",
         "office",
         "VM-1 to Lobby",
     )
