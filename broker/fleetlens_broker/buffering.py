@@ -39,14 +39,16 @@ class BufferedSocket:
         self.received += len(fresh)
         return self._incoming.read(size)
 
-    def take_publishes(self) -> list[tuple[bytes, bytes]]:
+    def take_publishes(self, most: int) -> list[tuple[bytes, bytes]]:
         """The topic and payload of each small, whole, live QoS 0 message that is next in the buffer.
 
         paho takes ten times as long over each. It gets every other packet, malformed ones included.
         """
         data, start = self._incoming.getvalue(), self._incoming.tell()
         found, size = [], len(data)
-        while start + 5 <= size and data[start] == _LIVE_PUBLISH:
+        for _ in range(most):
+            if start + 5 > size or data[start] != _LIVE_PUBLISH:
+                break
             length, body = data[start + 1], start + 2
             if length > 127:
                 if data[body] > 127:

@@ -61,12 +61,12 @@ class _Client(Client):
         except UnicodeDecodeError:
             return  # a topic that is not text names no unit
 
-    def take_buffered(self) -> None:
+    def take_buffered(self, most: int) -> None:
         """Deliver the plain messages that follow the packet that paho has just finished."""
         if not self._in_packet["command"]:
             self.inbox += [
                 _message((name.decode(errors="replace"), payload, False))
-                for name, payload in self.wire.take_publishes()
+                for name, payload in self.wire.take_publishes(most - len(self.inbox))
             ]
 
 
@@ -202,7 +202,7 @@ class Link:
         wire, inbox, read = client.wire, client.inbox, client.loop_read
         most_bytes += wire.received
         while not (failed := read()):
-            client.take_buffered()
+            client.take_buffered(most)
             if wire.drained or len(inbox) >= most or wire.received > most_bytes:
                 break
         if self._rejection:

@@ -66,4 +66,7 @@ def list_edits(
         .filter_by(**given)
     )
     with database.read() as connection:
-        return [Edit(*row) for row in connection.execute(query.order_by(edits.c.id.desc()).limit(limit))]
+        return [
+            Edit(*tuple[Any, ...](row))
+            for row in connection.execute(query.order_by(edits.c.id.desc()).limit(limit))
+        ]
