@@ -1,5 +1,6 @@
 """Reporting faults through real ingest, and seeing who is told of them."""
 
+import asyncio
 import email
 import email.policy
 import json
@@ -11,11 +12,14 @@ from contextlib import contextmanager
 
 from aiosmtpd.controller import Controller
 
-from fleetlens_backend.alerts.digests import backlogs, next_digests, record
-from fleetlens_backend.alerts.queueing import find_due, queue
+from fleetlens_backend.alerts.channels import Outcome
+from fleetlens_backend.alerts.digests import backlogs, next_digests
+from fleetlens_backend.alerts.handover import hand_over, handovers
+from fleetlens_backend.alerts.notices import record
+from fleetlens_backend.alerts.queueing import queue
 from fleetlens_backend.alerts.recipients import Directory
 from fleetlens_backend.alerts.settings import AlertSettings
-from fleetlens_backend.alerts.worker import Alerter
+from fleetlens_backend.alerts.worker import Alerter, find_due, find_reminders
 from fleetlens_backend.ingest.intake import Intake
 from support.programs import free_port
 
@@ -34,7 +38,7 @@ def payload(readings, run=None):
 
 
 def report(database, *readings, unit="unit-1", run=None):
-    taken = Intake(database).take({unit: [payload(readings, run)]})
+    taken = Intake(database, clock=time.time).take({unit: [payload(readings, run)]})
     assert taken.counts["stored"] == len(readings), taken.receipts
 
 
@@ -42,13 +46,16 @@ def told(database, after=0.0, **settings):
     """Each recipient and message that a round of alerting `after` seconds from now would send."""
     now, settings, sent = time.time() + after, AlertSettings(**{"wait": 0} | settings), []
     with database.write() as connection:
-        queue(connection, find_due(connection, settings, now), now)
+        if found := handovers(connection):
+            hand_over(connection, found, now)
+        for find in (find_reminders, find_due):
+            queue(connection, find(connection, settings, now), now)
         directory = Directory(connection)
         for address in map(directory.by_id.get, sorted(backlogs(connection, now))):
             if not address.is_quiet(now):
-                letters = next_digests(connection, address.id, 1000, settings.public_url, now)
-                record(connection, address.id, [(letter, None) for letter in letters], now)
-                sent += [(address.recipient, letter.message) for letter in letters if letter.message]
+                digests = next_digests(connection, address, 1000, settings.public_url, now)
+                record(connection, address.id, [(digest, Outcome()) for digest in digests], now)
+                sent += [(address.recipient, digest.message) for digest in digests if digest.message]
     return sent
 
 
@@ -73,15 +80,24 @@ class Mailbox:
         port = free_port()
         self.url = f"mailto://127.0.0.1:{port}?from=fleet@example.com&to=route@example.com"
         self.refusing, self.refused, self.mails = False, 0, []
+        self.unknown, self.delay = set(), 0
         self._server = Controller(
             self, hostname="127.0.0.1", port=port, server_hostname="localhost", ready_timeout=30
         )
+
+    async def handle_RCPT(self, _server, _session, envelope, address, _options):  # noqa: N802
+        if address in self.unknown:
+            self.refused += 1
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, _server, _session, envelope):  # noqa: N802
         if self.refusing:
             self.refused += 1
             return "451 Try again later"
         self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        await asyncio.sleep(self.delay)
         return "250 OK"
 
     def __enter__(self):

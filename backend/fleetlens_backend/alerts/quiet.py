@@ -1,4 +1,4 @@
-"""The hours of each day in which a technician is not disturbed."""
+"""A technician's hours: when they are not disturbed, and when their day begins."""
 
 import re
 from dataclasses import dataclass
@@ -34,6 +34,13 @@ class QuietHours:
 
     def __str__(self) -> str:
         return f"{self.start:%H:%M}-{self.end:%H:%M}"
+
+
+def time_of_day(text: str) -> time:
+    """Read 07:00, 7 or 6:30am."""
+    if (clock := re.fullmatch(_CLOCK, text.strip(), re.I)) and (found := _clock(*clock.groups())):
+        return found
+    raise FleetlensError(f"{text!r} is not a time of day. Write it like 07:00.")
 
 
 def _clock(hours: str, minutes: str | None, half: str | None) -> time | None:

@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, select
 
 from fleetlens_backend.alerts.channels import channel_name
 from fleetlens_backend.alerts.quiet import QuietHours
 from fleetlens_backend.fleet.times import zone_named
 from fleetlens_backend.store.tables.alerts import addresses, notices, technicians
-from fleetlens_backend.store.tables.coils import incidents
-from fleetlens_backend.store.tables.units import troubles
 
 CATCH_ALL = "--notify"
 
@@ -24,6 +22,8 @@ class Address:
     url: str = field(default="", repr=False)
     quiet_hours: str | None = None
     timezone: str | None = None
+    routes: tuple[str, ...] = ()
+    morning: str | None = None
 
     def is_quiet(self, now: float) -> bool:
         if not self.quiet_hours:
@@ -51,6 +51,8 @@ class Directory:
                 row.url,
                 row.quiet_hours,
                 row.timezone,
+                tuple(row.routes or ()),
+                row.morning,
             )
             for route in row.routes or ():
                 self._by_route[route.casefold()].append(address)
@@ -64,12 +66,27 @@ class Directory:
 
     def owners(self, route: str | None) -> list[Address]:
         """Who hears first. `route` may be the name of a line."""
-        owners = self._by_route.get(route.casefold()) if route else None
-        return _distinct(owners or self._catch_all or self._supervisors or [LOG])
+        return _distinct(self._owners(route))
 
     def next_in_line(self, route: str | None) -> list[Address]:
         """Who hears when the owners do not answer. With nobody above them, they are reminded."""
         return _distinct(self._supervisors or self._catch_all) or self.owners(route)
+
+    def operator_urls(self, notify: Sequence[str]) -> list[str]:
+        """Who hears that the server itself cannot work: every technician, if that is nobody's job."""
+        everyone = [
+            each.url for each in self.by_id.values() if each is not LOG and each not in self._catch_all
+        ]
+        return [*notify, *(each.url for each in self._supervisors)] or everyone
+
+    def is_only_for(self, address: Address, route: str | None, technician: str) -> bool:
+        """Whether this technician is the route's one owner who reads that address."""
+        readers = {each.recipient.casefold() for each in self._owners(route) if each.url == address.url}
+        return readers == {technician.casefold()}
+
+    def _owners(self, route: str | None) -> list[Address]:
+        owners = self._by_route.get(route.casefold()) if route else None
+        return owners or self._catch_all or self._supervisors or [LOG]
 
 
 def _distinct(candidates: Iterable[Address]) -> list[Address]:
@@ -85,27 +102,6 @@ def set_addresses(connection: Connection, technician_id: int | None, urls: Seque
         if known.pop(url, None) is None:
             connection.execute(addresses.insert().values(technician_id=technician_id, url=url))
     for address_id in known.values():
-        _hand_back(connection, address_id, now)
+        unsent = notices.update().filter_by(state="waiting", address_id=address_id)
+        connection.execute(unsent.values(state="withdrawn", ended_at=now))  # `handover` finds who is next
         connection.execute(addresses.delete().where(addresses.c.id == address_id))
-
-
-def _hand_back(connection: Connection, address_id: int, now: float) -> None:
-    """Queue afresh whatever only this address was going to hear, so that it finds a new owner."""
-    unsent = (notices.c.state == "waiting") & (notices.c.address_id == address_id)
-    other = notices.alias()
-    for subjects, key, mark, escalation in (
-        (incidents, "incident_id", "alerted_at", False),
-        (incidents, "incident_id", "escalated_at", True),
-        (troubles, "trouble_id", "alerted_at", False),
-    ):
-        told_elsewhere = exists().where(
-            other.c[key] == subjects.c.id,
-            other.c.escalation == escalation,
-            other.c.address_id != address_id,
-            other.c.state != "withdrawn",
-        )
-        orphans = select(notices.c[key]).where(unsent, notices.c.escalation == escalation)
-        connection.execute(
-            subjects.update().where(subjects.c.id.in_(orphans), ~told_elsewhere).values({mark: None})
-        )
-    connection.execute(notices.update().where(unsent).values(state="withdrawn", ended_at=now))

@@ -4,13 +4,15 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, select
 
 from fleetlens_backend.alerts import channels
-from fleetlens_backend.alerts.digests import record_health
-from fleetlens_backend.alerts.quiet import QuietHours
+from fleetlens_backend.alerts.fitting import Message
+from fleetlens_backend.alerts.notices import record_health
+from fleetlens_backend.alerts.quiet import QuietHours, time_of_day
 from fleetlens_backend.alerts.recipients import CATCH_ALL, LOG, Address, Directory, set_addresses
 from fleetlens_backend.fleet.times import zone_named
 from fleetlens_backend.store.database import Database
@@ -18,7 +20,7 @@ from fleetlens_backend.store.tables import alerts as tables
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.names import check_name
 
-_TEST = channels.Message("Fleetlens test", "This is a test. Alerts from Fleetlens will arrive here.")
+_TEST = Message("Fleetlens test", "This is a test. Alerts from Fleetlens will arrive here.")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,21 @@ class Technician:
     quiet_hours: str | None = None
     timezone: str | None = None
     supervisor: bool = False
+    morning: str | None = None  # when they get the day's round
+
+    @property
+    def zone(self) -> str:
+        """What to show beside their hours."""
+        return self.timezone or f"server time ({datetime.now(zone_named(None)):%Z})"
+
+    @property
+    def unreachable(self) -> str | None:
+        """Why no alert can reach them, if none can."""
+        if not self.channels:
+            return f"{self.name} has no address, and so will be told nothing."
+        if not (self.routes or self.supervisor):
+            return f"{self.name} has no route and is no supervisor, and so will be told nothing."
+        return None
 
 
 @dataclass(frozen=True)
@@ -56,14 +73,34 @@ def save_technician(
     quiet_hours: str | None = None,
     timezone: str | None = None,
     supervisor: bool | None = None,
+    morning: str | None = None,
 ) -> Technician:
     """Add or change a technician. What is None stays as it is; what is empty is cleared."""
-    columns = checked_columns(routes, quiet_hours, timezone, supervisor)
+    columns = checked_columns(routes, quiet_hours, timezone, supervisor, morning)
     urls = None if addresses is None else [url.strip() for url in addresses if url.strip()]
     for url in urls or ():
         channels.check_address(url)
     with database.write() as connection:
         return TechnicianIndex(connection).save(check_name(name, "a technician's name"), columns, urls)
+
+
+def add_address(database: Database, name: str, url: str) -> Technician:
+    """Give a technician one more address. One that they have already changes nothing."""
+    channels.check_address(url := url.strip())
+    with database.write() as connection:
+        index = TechnicianIndex(connection)
+        return index.add(index.named(name).name, {}, (), [url])
+
+
+def remove_address(database: Database, name: str, channel: str) -> Technician:
+    """Take away one address, given whole or as it is shown. One that is gone already changes nothing."""
+    with database.write() as connection:
+        index = TechnicianIndex(connection)
+        name = index.named(name).name
+        kept = [
+            url for url in index.urls_of(name) if channel.strip() not in (url, channels.channel_name(url))
+        ]
+        return index.save(name, {}, kept)
 
 
 def remove_technician(database: Database, name: str) -> None:
@@ -100,7 +137,11 @@ def send_test(
 
 
 def checked_columns(
-    routes: Sequence[str] | None, quiet_hours: str | None, timezone: str | None, supervisor: bool | None
+    routes: Sequence[str] | None,
+    quiet_hours: str | None,
+    timezone: str | None,
+    supervisor: bool | None,
+    morning: str | None = None,
 ) -> dict[str, Any]:
     """The details that were given, as they are stored."""
     columns: dict[str, Any] = {}
@@ -114,6 +155,8 @@ def checked_columns(
         columns["timezone"] = str(zone_named(timezone)) if timezone.strip() else None
     if supervisor is not None:
         columns["supervisor"] = supervisor
+    if morning is not None:
+        columns["morning"] = f"{time_of_day(morning):%H:%M}" if morning.strip() else None
     return columns
 
 
@@ -137,6 +180,24 @@ class TechnicianIndex:
 
     def id_of(self, name: str) -> int:
         return int(self._rows[self.named(name).name.casefold()].id)
+
+    def urls_of(self, name: str) -> list[str]:
+        return self._urls[self.id_of(name)] if self.find(name) else []
+
+    def add(
+        self,
+        name: str,
+        columns: dict[str, Any],
+        routes: Sequence[str],
+        urls: Sequence[str],
+        dry_run: bool = False,
+    ) -> Technician:
+        """As `save`, but the routes and addresses join those that they have."""
+        known = {route.casefold(): route for route in (self.find(name) or Technician(name)).routes}
+        for route in routes:
+            known.setdefault(route.casefold(), route)
+        columns = columns | checked_columns(list(known.values()), None, None, None)
+        return (self.as_saved if dry_run else self.save)(name, columns, [*self.urls_of(name), *urls])
 
     def as_saved(self, name: str, columns: dict[str, Any], urls: Sequence[str] | None) -> Technician:
         """What `save` would make of a technician."""
@@ -164,9 +225,9 @@ def _unsaved(url: str, recipient: str) -> Address:
 
 
 def _try(database: Database, address: Address) -> Trial:
-    error = channels.send(address.url, _TEST)
+    error = channels.send(address.url, _TEST).error
     with database.write() as connection:
-        record_health(connection, address.id, error, time.time())
+        record_health(connection, tables.addresses, address.id, error, time.time())
     return Trial(address.recipient, address.channel, error)
 
 
@@ -183,5 +244,11 @@ def _channel_names(urls: Sequence[str]) -> tuple[str, ...]:
 
 def _technician(row: Any, urls: Sequence[str]) -> Technician:
     return Technician(
-        row.name, tuple(row.routes), _channel_names(urls), row.quiet_hours, row.timezone, row.supervisor
+        row.name,
+        tuple(row.routes),
+        _channel_names(urls),
+        row.quiet_hours,
+        row.timezone,
+        row.supervisor,
+        row.morning,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
+from fleetlens_backend.fleet.silence import MUST_REPORT, RECONNECT_SECONDS, is_overdue, is_silent
 from fleetlens_backend.fleet.troubles import (
     NewTrouble,
     clear_troubles,
@@ -24,8 +25,7 @@ LEAST_RISE = 0.10
 LEAST_DEVIATIONS = 4  # a line is judged all day, so chance alone would often reach 2 or 3
 SCAN_SHOWN_SECONDS = 3600
 
-# A handheld may sleep, and so may a line unit that said goodbye at the end of its shift.
-_WATCHED = (units.c.kind == "mounted") | ((units.c.kind == "line") & units.c.link.is_distinct_from("stopped"))
+_IS_NOTICED = units.c.id.in_(select(troubles.c.unit_id).where(is_standing("silent")))
 _SHARES = {"c": "third class", "unsure": "unsure"}
 
 
@@ -45,59 +45,39 @@ class Changes:
             clear_troubles(connection, troubles.c.id.in_(self.cleared[some : some + 10_000]), now)
 
 
-class SilenceWatch:
-    """Blames a unit only for a silence during which the server could have heard it."""
+class BrokerWatch:
+    """Raises a trouble once the broker has been away for longer than a restart takes."""
 
-    def __init__(self, grace: float, now: float) -> None:
-        self._grace = grace
-        self._awake_since = self._last_connected = now
+    def __init__(self, now: float) -> None:
+        self._last_connected = now
 
     def start_over(self, now: float) -> None:
         """Note that the server was itself unable to listen until now."""
-        self._awake_since = self._last_connected = now
+        self._last_connected = now
 
     def look(self, connection: Connection, now: float) -> Changes:
-        changes = Changes()
-        standing = connection.execute(
-            select(troubles.c.id, troubles.c.kind, troubles.c.unit_id, troubles.c.alerted_at).where(
-                is_standing("silent", "broker")
-            )
-        ).all()
-        connected_at = connection.scalar(select(server.c.connected_at))
-        lost_broker = [row.id for row in standing if row.kind == "broker"]
-        if connected_at is not None:
+        standing = list(connection.scalars(select(troubles.c.id).where(is_standing("broker"))))
+        if connection.scalar(select(server.c.connected_at)) is not None:
             self._last_connected = now
-            changes.cleared += lost_broker
-        elif not lost_broker and now - self._last_connected >= self._grace:
-            changes.raised.append(
-                NewTrouble("broker", "The server cannot reach its broker, so no unit can report.")
-            )
+            return Changes(cleared=standing)
+        if standing or now - self._last_connected < RECONNECT_SECONDS:
+            return Changes()
+        return Changes([NewTrouble("broker", "The server cannot reach its broker, so no unit can report.")])
 
-        listening_since = math.inf if connected_at is None else max(connected_at, self._awake_since)
-        overdue = select(units.c.id, units.c.heard_at, units.c.silent_at).where(
-            _WATCHED, units.c.silent_at <= now
-        )
-        at_fault = {
-            unit_id: heard_at >= listening_since
-            or now >= listening_since + max(self._grace, silent_at - heard_at)
-            for unit_id, heard_at, silent_at in connection.execute(overdue)
-        }
-        for row in standing:
-            if row.kind == "silent":
-                blamed = at_fault.pop(row.unit_id, None)
-                if blamed is None or (not blamed and row.alerted_at is None):
-                    changes.cleared.append(row.id)
-        for unit_id, blamed in at_fault.items():
-            if blamed:
-                changes.raised.append(NewTrouble("silent", "It has stopped reporting.", unit_id=unit_id))
-        return changes
+
+def look_at_silence(connection: Connection, now: float) -> Changes:
+    # A broken link is given until `silent_at` to come back, before anyone hears of it.
+    lost = select(units.c.id).where(is_silent(now), units.c.silent_at <= now, ~_IS_NOTICED)
+    is_missed = func.coalesce(MUST_REPORT & is_overdue(now), False)
+    back = select(troubles.c.id).join(units).where(is_standing("silent"), ~is_missed)
+    raised = [NewTrouble("silent", "It has stopped reporting.", each) for each in connection.scalars(lost)]
+    return Changes(raised, list(connection.scalars(back)))
 
 
 def more_may_fall_silent(connection: Connection, now: float) -> bool:
     """Whether another unit is half way to silent. Those lost together get there a heartbeat apart."""
     is_late = (units.c.link == "lost") | (units.c.heard_at + units.c.silent_at < 2 * now)
-    noticed = select(troubles.c.id).filter_by(kind="silent", unit_id=units.c.id, cleared_at=None).exists()
-    query = select(units.c.id).where(_WATCHED, is_late, ~noticed)
+    query = select(units.c.id).where(MUST_REPORT, is_late, ~_IS_NOTICED)
     return connection.scalar(query.limit(1)) is not None
 
 

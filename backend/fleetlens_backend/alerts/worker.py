@@ -1,40 +1,80 @@
-"""The thread that watches, queues and dispatches alerts."""
+"""The thread that watches, queues and dispatches alerts and events."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from sqlalchemy import Connection, select
 
-from fleetlens_backend.alerts import channels
+from fleetlens_backend.alerts import clock
 from fleetlens_backend.alerts.delivery import Senders
-from fleetlens_backend.alerts.queueing import find_due, queue
+from fleetlens_backend.alerts.due_incidents import (
+    incidents_after_service,
+    new_incidents,
+    unanswered_incidents,
+)
+from fleetlens_backend.alerts.due_troubles import new_troubles, troubles_after_service
+from fleetlens_backend.alerts.event_log import expired_through
+from fleetlens_backend.alerts.first_sight import newly_seen, note_seen
+from fleetlens_backend.alerts.handover import hand_over, handovers
+from fleetlens_backend.alerts.mornings import due_rounds
+from fleetlens_backend.alerts.notices import notice_queues
+from fleetlens_backend.alerts.queueing import Due, queue
+from fleetlens_backend.alerts.receivers import drop_events, event_queues, set_receivers
 from fleetlens_backend.alerts.recipients import set_addresses
 from fleetlens_backend.alerts.settings import AlertSettings
-from fleetlens_backend.alerts.watch import Changes, SilenceWatch, look_at_grades, look_at_scans
+from fleetlens_backend.alerts.watch import (
+    BrokerWatch,
+    Changes,
+    look_at_grades,
+    look_at_scans,
+    look_at_silence,
+)
 from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_backend.store.tables.alerts import addresses
 
 POLL_SECONDS = 0.5
 REST_SECONDS = 0.02  # between rounds, however often it is woken
-STALL_SECONDS = 15  # after a longer gap between rounds, heartbeats may have been missed too
-SILENCE_EVERY, GRADES_EVERY = 1.0, 20.0
+STALL_SECONDS = 15  # after a longer gap between rounds, the broker may not have been away for all of it
+OFTEN, SELDOM = 1.0, 20.0
+
+Found = TypeVar("Found")
 
 log = logging.getLogger(__name__)
 
 
+def find_due(connection: Connection, settings: AlertSettings, now: float) -> list[Due]:
+    return [
+        *new_incidents(connection, settings, now),
+        *incidents_after_service(connection, now),
+        *new_troubles(connection, settings, now),
+        *troubles_after_service(connection, now),
+    ]
+
+
+def find_reminders(connection: Connection, settings: AlertSettings, now: float) -> list[Due]:
+    return [*unanswered_incidents(connection, settings, now), *due_rounds(connection, now)]
+
+
 class Alerter:
-    """Run one for each database, in the backend that holds the lease."""
+    """Run one for each database, in the backend that holds the lease. Make it before ingest starts."""
 
     def __init__(self, database: Database, settings: AlertSettings) -> None:
         self._database, self._settings = database, settings
         self._woken = threading.Event()
-        self._senders = Senders(database, settings.public_url, self._woken.set)
-        self._silence = SilenceWatch(settings.reconnect_grace, time.time())
-        self._last_round = self._silence_at = self._grades_at = 0.0
-        self._has_addresses = False  # whether those from --notify are in the database
+        self._senders = Senders(database, self._woken.set)
+        self._broker = BrokerWatch(time.time())
+        self._last_round = time.time()
+        self._done_at = dict.fromkeys((OFTEN, SELDOM), -SELDOM)
+        # What was being written as the clock was put right arrives later, so it is checked more than once.
+        self._clock_checks = 1
         self._is_warm = False
+        with database.write() as connection:
+            set_addresses(connection, None, settings.notify, time.time())
+            set_receivers(connection, settings.events, settings.events_secret)
         self._warm_up_if_needed()
 
     def wake(self) -> None:
@@ -55,7 +95,7 @@ class Alerter:
                     if not failing:
                         log.warning("Alerts are waiting for the database: %s", error)
                     failing = True
-                    self._silence.start_over(time.time())
+                    self._broker.start_over(time.time())
                 # However long the queue, most of the processor stays with ingest.
                 stop.wait(min(POLL_SECONDS, max(REST_SECONDS, 4 * (time.thread_time() - started))))
                 if not stop.is_set():
@@ -64,44 +104,65 @@ class Alerter:
             self._senders.close()
 
     def _round(self, now: float) -> None:
-        if not self._has_addresses:
-            with self._database.write() as connection:
-                set_addresses(connection, None, self._settings.notify, now)
-            self._has_addresses = True
-        if abs(now - self._last_round) > STALL_SECONDS:
-            self._silence.start_over(now)
+        if not -clock.SLACK_SECONDS < now - self._last_round < STALL_SECONDS:
+            self._broker.start_over(now)
+        if now < self._last_round - clock.SLACK_SECONDS:
+            self._clock_checks = 5
         self._last_round = now
-        if abs(now - self._silence_at) >= SILENCE_EVERY:
-            self._silence_at = now
-            self._watch(self._silence.look, now)
-            self._warm_up_if_needed()
-
-        # Looking first keeps an idle alerter out of the writers' queue.
+        if self._is_time(OFTEN):
+            self._watch_often(now)
+        self._queue(find_due, now)
         with self._database.read() as connection:
-            anything_due = bool(find_due(connection, self._settings, now))
-        if anything_due:
-            with self._database.write() as connection:
-                queue(connection, find_due(connection, self._settings, now), now)
-        self._senders.dispatch(now)
+            alerts = notice_queues(connection, self._settings.public_url, now)
+            events = event_queues(connection, self._settings.events)
+        self._senders.dispatch([*alerts, *events])
+        if self._is_time(SELDOM):
+            self._watch_seldom(now)
 
-        if abs(now - self._grades_at) >= GRADES_EVERY:
-            self._grades_at = now
-            self._watch(look_at_grades, now)
-            self._watch(look_at_scans, now)
+    def _watch_often(self, now: float) -> None:
+        if self._clock_checks:
+            self._act(partial(clock.stamps_ahead, now=now), partial(clock.pull_back, now=now))
+            self._clock_checks -= 1
+        self._watch(self._broker.look, now)
+        self._watch(look_at_silence, now)
+        self._act(handovers, partial(hand_over, now=now))
+        self._queue(find_reminders, now)
+        self._warm_up_if_needed()
+
+    def _watch_seldom(self, now: float) -> None:
+        self._watch(look_at_grades, now)
+        self._watch(look_at_scans, now)
+        self._act(newly_seen, partial(note_seen, now=now))
+        self._act(partial(expired_through, now=now), drop_events)
+
+    def _act(
+        self, look: Callable[[Connection], Found | None], change: Callable[[Connection, Found], None]
+    ) -> None:
+        """Looking first keeps an idle alerter out of the writers' queue."""
+        with self._database.read() as connection:
+            found = look(connection)
+        if found:
+            with self._database.write() as connection:
+                change(connection, found)
 
     def _watch(self, look: Callable[[Connection, float], Changes], now: float) -> None:
-        with self._database.read() as connection:
-            changes = look(connection, now)
-        if changes:
-            with self._database.write() as connection:
-                changes.apply(connection, now)
+        self._act(lambda connection: look(connection, now), lambda connection, it: it.apply(connection, now))
+
+    def _queue(self, find: Callable[[Connection, AlertSettings, float], list[Due]], now: float) -> None:
+        # Whatever changes between the look and the write is caught when the message is worded.
+        self._act(lambda connection: find(connection, self._settings, now), partial(queue, now=now))
+
+    def _is_time(self, every: float) -> bool:
+        if is_time := time.monotonic() >= self._done_at[every] + every:
+            self._done_at[every] = time.monotonic()
+        return is_time
 
     def _warm_up_if_needed(self) -> None:
-        """A server with no address is spared Apprise's 40 MB."""
+        """A server with no address is spared the sending process."""
         if self._is_warm:
             return
         with self._database.read() as connection:
             has_any = connection.scalar(select(addresses.c.id).limit(1)) is not None
-        if has_any or self._settings.notify:
-            channels.warm_up()
+        if has_any or self._settings.events:
+            self._senders.process.warm_up()
             self._is_warm = True

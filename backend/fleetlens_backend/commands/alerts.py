@@ -1,7 +1,7 @@
 """`fleetlens technician` and `fleetlens notify`: who is told, and whether it works."""
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
-from fleetlens_backend.commands.printing import print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, DataOptions
+from fleetlens_backend.commands.printing import print_json, print_table
 from fleetlens_core.errors import FleetlensError
 
 
@@ -11,6 +11,7 @@ def add_technician(
     route: list[str] | None = None,
     address: list[str] | None = None,
     quiet_hours: str | None = None,
+    morning: str | None = None,
     timezone: str | None = None,
     supervisor: bool | None = None,
     store: DataOptions = DEFAULT_DATA,
@@ -27,8 +28,10 @@ def add_technician(
         An Apprise address, such as mailtos://USER:PASSWORD@HOST?to=ADDRESS. Repeat it for more.
     quiet_hours
         Such as 22:00-06:30. Alerts wait until the end.
+    morning
+        Such as 07:00. Send them the day's round then.
     timezone
-        The zone of the quiet hours, such as Asia/Manila. Default: the server's.
+        The zone of those hours, such as Asia/Manila. Default: the server's.
     supervisor
         Tell them of incidents that nobody acknowledges.
     """
@@ -44,31 +47,39 @@ def add_technician(
         quiet_hours=quiet_hours,
         timezone=timezone,
         supervisor=supervisor,
+        morning=morning,
     )
     print(f"Saved {saved.name}.")
     for unknown in unknown_routes(database, saved.routes):
         print(f"No machine is on a route {unknown!r} yet, and no line has that name.")
-    if not saved.channels:
-        print("They have no --address, so they will be told nothing.")
-    elif not (saved.routes or saved.supervisor):
-        print("They have no --route and are no --supervisor, so they will be told nothing.")
+    if saved.unreachable:
+        print(saved.unreachable)
 
 
-def list_technicians(*, store: DataOptions = DEFAULT_DATA) -> None:
+def list_technicians(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """List the technicians, with their addresses shortened."""
     from fleetlens_backend.alerts import technicians
 
+    found = technicians.list_technicians(store.open())
+    if as_json:
+        print_json(
+            {("addresses" if key == "channels" else key): value for key, value in vars(each).items()}
+            for each in found
+        )
+        return
     rows = (
         (
             each.name,
             ", ".join(each.routes),
             ", ".join(each.channels),
-            each.quiet_hours and f"{each.quiet_hours} {each.timezone or 'server time'}",
+            each.quiet_hours,
+            each.morning,
+            each.zone if each.quiet_hours or each.morning else None,
             "yes" if each.supervisor else None,
         )
-        for each in technicians.list_technicians(store.open())
+        for each in found
     )
-    header = ("Name", "Routes", "Addresses", "Quiet hours", "Supervisor")
+    header = ("Name", "Routes", "Addresses", "Quiet hours", "Morning", "Zone", "Supervisor")
     print_table(header, rows, "There are no technicians. Add one with `fleetlens technician add NAME`.")
 
 
@@ -81,7 +92,12 @@ def remove_technician(name: str, *, store: DataOptions = DEFAULT_DATA) -> None:
 
 
 def send_test(
-    target: str | None = None, /, *, notify: list[str] | None = None, store: DataOptions = DEFAULT_DATA
+    target: str | None = None,
+    /,
+    *,
+    notify: list[str] | None = None,
+    as_json: AsJson = False,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Send a test message now, even in quiet hours.
 
@@ -95,13 +111,15 @@ def send_test(
     from fleetlens_backend.alerts import technicians
 
     trials = technicians.send_test(store.open(), target, notify)
-    for trial in trials:
+    if as_json:
+        print_json(trials)
+    for trial in () if as_json else trials:
         print(f"{trial.recipient}, {trial.channel}: {f'failed. {trial.error}' if trial.error else 'sent'}")
     if failed := sum(trial.error is not None for trial in trials):
         raise FleetlensError(f"{failed} of {len(trials)} test messages could not be sent")
 
 
-def show_log(*, limit: int = 50, store: DataOptions = DEFAULT_DATA) -> None:
+def show_log(*, limit: int = 50, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """Show who was told what, what still waits, and which addresses are failing.
 
     Parameters
@@ -115,15 +133,21 @@ def show_log(*, limit: int = 50, store: DataOptions = DEFAULT_DATA) -> None:
     if not 0 < limit <= 1_000_000:
         raise FleetlensError("--limit must be from 1 to 1000000")
     database, zone = store.open(), zone_named(None)
+    notices = log.recent_notices(database, limit)[::-1]
+    if as_json:
+        print_json(
+            [*notices, *({"state": "address failing"} | vars(each) for each in log.failures(database))]
+        )
+        return
     rows = (
         (
             local_text(each.at, zone),
-            each.state,
+            f"waiting ({each.waits_for})" if each.waits_for else each.state,
             each.about + " (escalation)" * each.escalation,
             each.recipient,
             each.channel,
         )
-        for each in reversed(log.recent_notices(database, limit))
+        for each in notices
     )
     print_table(("Time", "State", "About", "To", "Address"), rows, "There have been no alerts.")
     for failure in log.failures(database):
@@ -133,3 +157,16 @@ def show_log(*, limit: int = 50, store: DataOptions = DEFAULT_DATA) -> None:
         )
     if log.nobody_is_told(database):
         print("\nNobody is being told. Give a technician a --route and an --address, or serve with --notify.")
+        return
+    for place in log.untold(database):
+        which = f"{place.kind} {place.name}" if place.name else "machines with no route"
+        why = "every address is failing" if place.why == "failing" else "nobody with an address has it"
+        print(f"\nNo alert can leave {which}: {why}.")
+
+
+def show_secret(*, store: DataOptions = DEFAULT_DATA) -> None:
+    """Print the secret with which receivers can check that an event came from this server."""
+    from fleetlens_backend.alerts.receivers import signing_secret
+
+    with store.open().write() as connection:
+        print(signing_secret(connection))

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, func
+from sqlalchemy import ColumnElement, Connection, and_, case, func, select
 
+from fleetlens_backend.fleet.events import NewEvent, record_events
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.units import troubles, units
@@ -29,6 +30,17 @@ TROUBLES = (
     .outerjoin(lines, func.coalesce(troubles.c.line_id, units.c.line_id) == lines.c.id)
 )
 
+IS_WORTH_TELLING = troubles.c.cleared_at.is_(None) & (
+    (troubles.c.kind == "returned") | func.coalesce(machines.c.retired_at, lines.c.retired_at).is_(None)
+)
+
+_FACTS = select(
+    *troubles.c["id", "kind", "detail"],
+    *(table.c.name.label(name) for name, table in (("unit", units), ("machine", machines), ("line", lines))),
+    func.coalesce(machines.c.site, lines.c.site).label("site"),
+    machines.c.route,
+    units.c.heard_at,
+).select_from(TROUBLES)
 _RAISED = Rows(troubles, "kind detail unit_id line_id raised_at")
 
 
@@ -46,8 +58,24 @@ def is_standing(*kinds: TroubleKind) -> ColumnElement[bool]:
 
 
 def raise_troubles(connection: Connection, raised: Iterable[NewTrouble], now: float) -> None:
-    _RAISED.insert(connection, [(*each, now) for each in raised])
+    if not (rows := [(*each, now) for each in raised]):
+        return
+    last = connection.scalar(select(func.max(troubles.c.id))) or 0
+    _RAISED.insert(connection, rows)
+    kind = case((troubles.c.kind == "silent", "unit.silent"), else_="trouble.raised")
+    _announce(connection, troubles.c.id > last, kind, now)
 
 
 def clear_troubles(connection: Connection, which: ColumnElement[bool], now: float) -> None:
+    # A silence that ends with no word from the unit was ended by retiring it.
+    is_back = (troubles.c.kind == "silent") & (units.c.silent_at > troubles.c.raised_at)
+    _announce(connection, is_standing() & which, case((is_back, "unit.back"), else_="trouble.cleared"), now)
     connection.execute(troubles.update().where(is_standing(), which).values(cleared_at=now))
+
+
+def _announce(
+    connection: Connection, which: ColumnElement[bool], kind: ColumnElement[str], now: float
+) -> None:
+    found = connection.execute(_FACTS.add_columns(kind).where(which).order_by(troubles.c.id))
+    names = _FACTS.selected_columns.keys()
+    record_events(connection, [NewEvent(row[-1], dict(zip(names, row, strict=False))) for row in found], now)

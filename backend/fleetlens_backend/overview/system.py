@@ -5,10 +5,9 @@ from typing import Literal
 
 from sqlalchemy import select
 
+from fleetlens_backend.fleet.silence import is_backend_alive
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.readings import server
-
-QUIET_SECONDS = 8.0  # a running backend reports every second
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class SystemState:
 
 def system_state(database: Database, now: float) -> SystemState:
     with database.read() as connection:
-        row = connection.execute(select(server)).one()
-    if row.alive_at is None or now - row.alive_at > QUIET_SECONDS:
+        row = connection.execute(select(server, is_backend_alive(now).label("is_alive"))).one()
+    if not row.is_alive:
         return SystemState("backend down", row.alive_at, None)
     return SystemState("broker down" if row.connected_at is None else "live", row.alive_at, row.broker_error)

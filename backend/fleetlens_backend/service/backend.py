@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
+from fleetlens_backend.alerts.outage import OutageAlarm
 from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.alerts.worker import Alerter
 from fleetlens_backend.records.retention import check_keep_days, prune_some
@@ -55,9 +56,12 @@ class Backend:
 
         `on_ready` is called once, on first subscribing; `on_standby` each time that it steps back.
         """
-        with _interpreter_tuned():
+        with _interpreter_tuned(), Workers() as alarms:
+            alarm = OutageAlarm(self._database, self._alerting, lambda: self.metrics.database_error)
+            alarms.start("outage", alarm.run)
             standing_by = False
             while not stop.is_set():
+                alarms.check()
                 try:
                     with serving(self._database, expiring=True) as lease:
                         standing_by = False

@@ -14,12 +14,11 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from fleetlens_backend.fleet.troubles import (
-    is_standing,
-)
+from fleetlens_backend.fleet.silence import is_silent
+from fleetlens_backend.fleet.troubles import is_standing
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import incidents
-from fleetlens_backend.store.tables.units import units
+from fleetlens_backend.units.health import IS_LISTED
 from fleetlens_core.errors import FleetlensError
 
 STUCK_SECONDS = 45  # longer than any wait for the database
@@ -77,8 +76,8 @@ class Metrics(Collector):
 
     def _fleet(self) -> list[tuple[str, str, int]]:
         questions = [
-            ("units", "Units known", units.c.id.is_not(None)),
-            ("units_silent", "Units whose heartbeat is overdue", units.c.silent_at < time.time()),
+            ("units", "Units known", IS_LISTED),
+            ("units_silent", "Units that are silent", is_silent(time.time())),
             ("incidents_open", "Incidents that nobody has acknowledged", incidents.c.state == "open"),
             ("incidents_acknowledged", "Incidents in hand", incidents.c.state == "acknowledged"),
             ("troubles_open", "Silent units, dead cameras and the like", is_standing()),

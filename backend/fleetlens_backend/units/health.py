@@ -8,10 +8,8 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from sqlalchemy import ColumnElement, Row, case, select
 
-from fleetlens_backend.fleet.troubles import (
-    CLONE_DETAIL,
-    is_standing,
-)
+from fleetlens_backend.fleet.silence import MUST_REPORT, is_overdue, is_silent
+from fleetlens_backend.fleet.troubles import CLONE_DETAIL, is_standing
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.readings import rejections
 from fleetlens_backend.store.tables.units import troubles, units
@@ -21,7 +19,7 @@ from fleetlens_core.messages.status import Heartbeat, task_of
 from fleetlens_core.names import natural
 from fleetlens_core.vocabulary import UnitKind
 
-Health = Literal["up", "degraded", "silent", "asleep"]
+Health = Literal["up", "degraded", "silent", "asleep", "unknown"]
 
 READINGS_ONLY_PATIENCE = 3600.0  # a device with no heartbeat shows life by its readings alone
 
@@ -77,14 +75,13 @@ class ModelStatus(NamedTuple):
 
 def health_at(now: float) -> ColumnElement[str]:
     """Each unit's `Health`, for a query on the `units` table."""
-    heard_lately, stopped = units.c.silent_at >= now, units.c.link == "stopped"
     sent_lately = units.c.last_reading_at > now - READINGS_ONLY_PATIENCE
     return case(
         (units.c.heartbeat.is_(None), case((sent_lately, "up"), else_="asleep")),
-        ((units.c.link == "up") & heard_lately, case((units.c.degraded, "degraded"), else_="up")),
-        # Handhelds are pocketed and lines shut down for the night; only a mounted unit must always be there.
-        ((units.c.kind == "handheld") | (stopped & ((units.c.kind == "line") | heard_lately)), "asleep"),
-        else_="silent",
+        ((units.c.link == "up") & ~is_overdue(now), case((units.c.degraded, "degraded"), else_="up")),
+        (is_silent(now), "silent"),
+        (MUST_REPORT & is_overdue(now), "unknown"),  # the server could not have heard it
+        else_="asleep",
     )
 
 

@@ -8,7 +8,7 @@ from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.units import units
 from fleetlens_backend.units.health import IS_LISTED, UnitState, health_at, list_units
 
-HEALTHS = ("silent", "degraded", "up", "asleep")  # the most pressing first
+HEALTHS = ("silent", "degraded", "unknown", "up", "asleep")  # the most pressing first
 
 
 def count_units(

@@ -3,7 +3,9 @@ import socket
 import time
 from collections import Counter
 
-from fleetlens_backend.alerts import delivery, log
+import psutil
+
+from fleetlens_backend.alerts import delivery, log, notices
 from fleetlens_backend.alerts.technicians import save_technician, send_test
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.learning import pictures
@@ -57,6 +59,62 @@ def test_an_address_that_hangs_delays_no_other(tmp_path, webhook):
         with alerting(database, f"json://127.0.0.1:{mute.getsockname()[1]}/?rto=100", webhook.url):
             eventually(lambda: states(database) == {"sent": 5, "waiting": 5})
             mute.close()
+
+
+def test_a_message_that_may_have_arrived_is_repeated_only_twice(database, webhook, monkeypatch):
+    monkeypatch.setattr(delivery, "FIRST_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(notices, "REPEAT_SECONDS", (0.01, 0.01))
+    webhook.delay = 5
+    report(database, coil())
+    with alerting(database, f"{webhook.url}?rto=0.1"):
+        eventually(lambda: states(database) == {"unconfirmed": 1} and len(webhook.posts) == 3)
+    assert log.alert_states(database, [1]) == {1: "failing"}
+    assert "no answer" in log.failures(database)[0].error
+
+
+def test_a_dead_recipient_costs_the_live_one_no_repeat_and_no_delay(database, monkeypatch):
+    report(database, coil("VM-1"))
+    with Mailbox() as mailbox:
+        url, mailbox.unknown = f"{mailbox.url},gone@example.com", {"gone@example.com"}
+        with alerting(database, url):
+            eventually(lambda: states(database) == {"failing": 1})
+        monkeypatch.setattr(delivery, "FIRST_RETRY_SECONDS", 0.01)
+        with alerting(database, url):  # a restart forgets nothing
+            report(database, coil("VM-2"))
+            eventually(
+                lambda: (
+                    min(each.attempts for each in log.recent_notices(database)) >= 2 < mailbox.refused - 1
+                    and len(mailbox.mails) > 1
+                )
+            )
+            mailbox.unknown = set()
+            eventually(lambda: states(database) == {"sent": 2})
+    sent = sorted((mail["To"][:4], mail["Subject"][:4]) for mail in mailbox.mails)
+    assert sent == [("gone", "VM-1"), ("gone", "VM-2"), ("rout", "VM-1"), ("rout", "VM-2")]
+
+
+def test_a_dead_copy_recipient_costs_the_others_no_repeat(database, monkeypatch):
+    monkeypatch.setattr(delivery, "FIRST_RETRY_SECONDS", 0.01)
+    report(database, coil())
+    with Mailbox() as mailbox:
+        mailbox.unknown = {"gone@example.com"}
+        with alerting(database, f"{mailbox.url}&cc=gone@example.com"):
+            eventually(lambda: states(database) == {"sent": 1})
+    assert len(mailbox.mails) == 1
+
+
+def test_sending_goes_on_after_its_process_is_killed_and_leaves_none_behind(database, webhook):
+    def senders():
+        return [each for each in psutil.Process().children() if "alerts.process" in " ".join(each.cmdline())]
+
+    with alerting(database, webhook.url):
+        [first] = senders()
+        assert first.nice() > psutil.Process().nice() or first.nice() == 19
+        first.kill()
+        eventually(lambda: not first.is_running())
+        report(database, coil())
+        eventually(lambda: states(database) == {"sent": 1})
+    assert (len(webhook.posts), senders()) == (1, [])
 
 
 def test_a_burst_tells_of_each_machine_exactly_once(database, webhook):

@@ -11,6 +11,7 @@ from paho.mqtt.publish import single
 from sqlalchemy import event
 
 from fleetlens_backend.alerts.settings import AlertSettings
+from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.ingest import writes
 from fleetlens_backend.service import backend
 from fleetlens_backend.service.backend import Backend
@@ -147,7 +148,8 @@ def test_it_is_unhealthy_while_the_broker_is_away_and_then_goes_on(sqlite, mosqu
             deliver(link, mango(1))
 
 
-def test_a_full_disk_gives_no_receipt_until_there_is_room(sqlite, mosquitto):
+def test_a_full_disk_is_told_once_and_gives_no_receipt_until_there_is_room(sqlite, mosquitto, webhook):
+    save_technician(sqlite, "Lead", addresses=[webhook.url], supervisor=True)
     pages = 1  # SQLite takes this for "no more than it has now"
     event.listen(
         sqlite.engine, "checkout", lambda driver, *_: driver.execute(f"PRAGMA max_page_count={pages}")
@@ -157,9 +159,11 @@ def test_a_full_disk_gives_no_receipt_until_there_is_room(sqlite, mosquitto):
         link.publish(READINGS, message(*batch))
         eventually(lambda: link.poll(0.01) or backend.metrics.counts["dropped"])
         assert (link.poll(0), rows(sqlite, readings, "seq")) == ([], [])
+        eventually(lambda: webhook.posts)
         pages = 10**6
         deliver(link, *batch)
     assert len(rows(sqlite, readings, "seq")) == len(batch)
+    assert [post["title"] for post in webhook.posts] == ["Fleetlens cannot store readings: its disk is full"]
 
 
 def test_a_second_backend_on_sqlite_is_refused(sqlite, mosquitto):

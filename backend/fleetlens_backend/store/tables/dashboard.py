@@ -1,6 +1,6 @@
-"""Who may sign in to the dashboard, and who has."""
+"""Who may sign in to the dashboard, who has, and which programs may use the API."""
 
-from sqlalchemy import Column, Double, ForeignKey, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, Table, Text
 
 from fleetlens_backend.store.tables.base import metadata
 
@@ -19,6 +19,15 @@ sign_ins = Table(
     Column("token_hash", Text, primary_key=True),  # a copy of the database signs nobody in
     Column("account", ForeignKey("accounts.name", ondelete="CASCADE"), nullable=False),
     Column("expires_at", Double, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("token_hash", Text, nullable=False, unique=True),
+    Column("read_only", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
 )
 
 # One row: the key that signs cookies, kept so that a restart signs nobody out.

@@ -1,0 +1,88 @@
+"""Passing on what has not been sent yet, when routes, technicians or addresses change."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from fleetlens_backend.alerts.due_incidents import machine_topic
+from fleetlens_backend.alerts.due_troubles import route_of, standing_troubles, topic_of
+from fleetlens_backend.alerts.queueing import AFTER_SERVICE, Due, queue
+from fleetlens_backend.alerts.recipients import Address, Directory
+from fleetlens_backend.store.bulk import Rows
+from fleetlens_backend.store.tables.alerts import notices
+from fleetlens_backend.store.tables.coils import coils, incidents
+from fleetlens_backend.store.tables.fleet import machines
+from fleetlens_backend.store.tables.units import troubles
+from fleetlens_backend.vending.incident_queries import INCIDENTS, IS_UNRESOLVED
+
+_NOTICE = notices.c["id", "address_id", "recipient", "channel", "state", "escalation", "reason"]
+
+Notice = Row[*tuple[Any, ...]]
+
+
+class Handovers(NamedTuple):
+    stale: list[int]  # waiting notices that are no longer their addresses' business
+    owed: list[Due]
+
+
+def hand_over(connection: Connection, found: Handovers, now: float) -> None:
+    withdrawn = [(each, "withdrawn", now) for each in found.stale]
+    Rows(notices, "id state ended_at").update(connection, withdrawn, where="state = 'waiting'")
+    queue(connection, found.owed, now)
+
+
+def handovers(connection: Connection) -> Handovers | None:
+    """An alert that never got to its addressee is owed to whoever has its route, for as long as it stands."""
+    alerts: defaultdict[Due, list[Notice]] = defaultdict(list)
+    for alert, notice in _unfinished(connection):
+        alerts[alert].append(notice)
+    if not alerts:
+        return None
+    directory, stale, owed = Directory(connection), [], []
+    for alert, its in alerts.items():
+        if all(notice.state == "sent" for notice in its):
+            continue
+        recipients = alert.recipients(directory)
+        ids = {address.id for address in recipients}
+        stale += [notice.id for notice in its if notice.state == "waiting" and notice.address_id not in ids]
+        owed += [replace(alert, to=to) for to in recipients if not any(_covers(each, to) for each in its)]
+    return Handovers(stale, owed) if stale or owed else None
+
+
+def _covers(notice: Notice, address: Address) -> bool:
+    if notice.state == "sent":
+        return bool(notice.recipient == address.recipient or notice.channel == address.channel)
+    is_theirs = (notice.address_id, notice.channel) == (address.id, address.channel)
+    return is_theirs and notice.state != "withdrawn"
+
+
+def _unfinished(connection: Connection) -> Iterator[tuple[Due, Notice]]:
+    """Every notice of each standing incident or trouble that has one unsent."""
+    query = (
+        select(*_NOTICE, notices.c.incident_id, incidents.c.opened_by, coils.c.machine_id, machines.c.route)
+        .select_from(INCIDENTS.join(notices, notices.c.incident_id == incidents.c.id))
+        .where(IS_UNRESOLVED, _has_unsent("incident_id", incidents.c.id))
+        .where((incidents.c.state == "open") | (notices.c.reason == AFTER_SERVICE))
+    )
+    for row in connection.execute(query):
+        alert = Due(
+            machine_topic(row.machine_id), row.route, row.incident_id, None, row.escalation, row.reason
+        )
+        is_first_word = not row.escalation and row.reason != AFTER_SERVICE
+        yield replace(alert, scanned_by=row.opened_by) if row.opened_by and is_first_word else alert, row
+    query = (
+        standing_troubles()
+        .add_columns(*_NOTICE)
+        .join(notices, notices.c.trouble_id == troubles.c.id)
+        .where(_has_unsent("trouble_id", troubles.c.id))
+    )
+    for row in connection.execute(query):
+        yield Due(topic_of(row), route_of(row), trouble_id=row.trouble_id, reason=row.reason), row
+
+
+def _has_unsent(key: str, subject_id: ColumnElement[int]) -> ColumnElement[bool]:
+    other = notices.alias()
+    return select(other.c.id).where(other.c[key] == subject_id, other.c.state != "sent").exists()
