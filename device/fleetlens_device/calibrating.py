@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
+
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import coil_name, label_for_side
 from fleetlens_device.hardware.watched_camera import WatchedCamera, camera_for
@@ -15,6 +17,7 @@ from fleetlens_device.kinds.calibration import (
     name_coils,
     suggested_names,
 )
+from fleetlens_device.kinds.scale import Scale, find_ends
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.settings import UnitSettings
 from fleetlens_device.updates.models import ModelVersions
@@ -26,15 +29,51 @@ from fleetlens_models.spiral.drawing import draw_coils
 from fleetlens_models.spiral.geometry import Circle
 from fleetlens_models.spiral.locator import CoilLocator
 
+_HOW_TO_MEASURE = "lay one fruit or card in the middle of the stopped, empty belt"
 
-def calibrate_unit(settings: UnitSettings, names: str | None, out: Path) -> None:
-    if settings.kind != "mounted":
-        raise FleetlensError(
-            f"only a mounted unit is calibrated, and {settings.unit} is a {settings.kind} unit"
-        )
+
+def calibrate_unit(settings: UnitSettings, names: str | None, length_mm: float | None, out: Path) -> None:
+    if settings.kind == "handheld":
+        raise FleetlensError(f"only mounted and line units are calibrated, and {settings.unit} is a handheld")
+    if settings.kind == "mounted":
+        if length_mm is not None:
+            raise FleetlensError(f"--length-mm is for a line unit, and {settings.unit} is mounted")
+        _calibrate_mounted(settings, names, out)
+    elif names is not None:
+        raise FleetlensError(f"--names is for a mounted unit, and {settings.unit} is on a line")
+    elif length_mm is None or not 20 <= length_mm <= 2000:
+        raise FleetlensError(f"{_HOW_TO_MEASURE}, and give its length with --length-mm, from 20 to 2000")
+    else:
+        _calibrate_line(settings, length_mm, out)
+
+
+def _view_of(settings: UnitSettings) -> Picture:
+    with contextlib.closing(WatchedCamera(camera_for(settings), settings)) as camera:
+        return camera.insist().picture
+
+
+def _calibrate_line(settings: UnitSettings, length_mm: float, out: Path) -> None:
     with Outbox(settings.state_folder):  # holding it shows that the unit is not running
-        with contextlib.closing(WatchedCamera(camera_for(settings), settings)) as camera:
-            picture = camera.insist().picture
+        picture = _view_of(settings)
+        write_picture(out, picture)
+        try:
+            start, end = find_ends(picture)
+        except FleetlensError as error:
+            raise FleetlensError(f"{error}: {_HOW_TO_MEASURE}. {out} shows what the camera sees") from None
+        tips = [(round(tip.real), round(tip.imag)) for tip in (start, end)]
+        for tail, head in (tips, tips[::-1]):
+            cv2.arrowedLine(picture, tail, head, (255, 0, 255), 2, cv2.LINE_AA, tipLength=0.08)
+        write_picture(out, picture)
+        height, width = picture.shape[:2]
+        scale = length_mm / abs(end - start)
+        Scale(scale, (width, height)).save(settings.state_folder)
+    print(f"A pixel is {scale:.3f} mm, so the camera sees {scale * width:.0f} by {scale * height:.0f} mm.")
+    print(f"Saved. Check on {out} that the arrow runs from end to end of the object.")
+
+
+def _calibrate_mounted(settings: UnitSettings, names: str | None, out: Path) -> None:
+    with Outbox(settings.state_folder):  # holding it shows that the unit is not running
+        picture = _view_of(settings)
         circles = CoilLocator().locate(picture)
         classifier = ModelVersions(settings, CoilClassifier, try_classifier).judge
         suggested = suggested_names(circles)

@@ -1,6 +1,7 @@
 """`unit check`: each part of a unit tried in turn, with the cure for any that fails."""
 
 import contextlib
+import functools
 import secrets
 import statistics
 import time
@@ -17,9 +18,11 @@ from fleetlens_core.messages.topics import Down, Up, topic
 from fleetlens_device.emulated.lcd import TerminalLcd
 from fleetlens_device.hardware import vitals
 from fleetlens_device.hardware.buttons import GpioButtons
+from fleetlens_device.hardware.gates import GateOutputs
 from fleetlens_device.hardware.lcd import Lcd
 from fleetlens_device.hardware.watched_camera import WatchedCamera, camera_for
 from fleetlens_device.kinds.calibration import Calibration
+from fleetlens_device.kinds.scale import Scale
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.settings import UnitSettings
 from fleetlens_device.unit import bus_for
@@ -30,9 +33,11 @@ from fleetlens_models.mango.counter import BeltCounter
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.painters.belt import PaintedBelt
 from fleetlens_models.painters.coils import paint_coil
+from fleetlens_models.pictures import Picture, write_picture
 from fleetlens_models.spiral.classifier import CoilClassifier
 
 ANSWER_SECONDS = 8.0
+BETWEEN_GATES_SECONDS = 1.0  # so that a person can see which is which
 SLOWEST_COIL = 0.1  # seconds
 SLOWEST_BELT_FRAME = 1 / 15
 HOT_CELSIUS = 80  # a Pi slows itself down from here
@@ -46,15 +51,20 @@ class Finding(NamedTuple):
     detail: str
 
 
-def run_checks(settings: UnitSettings, file: Path) -> Iterator[Finding]:
+def run_checks(settings: UnitSettings, file: Path, snapshot: Path | None = None) -> Iterator[Finding]:
     if file.stat().st_mode & 0o077 and any(broker.password for broker in settings.addresses()):
         yield Finding("FAIL", "file", f"other users can read its password; run: chmod 600 {file}")
     # Holding the outbox shows that the unit is not running, and so that its camera and account are free.
     with Outbox(settings.state_folder) as outbox:
         yield _disk(outbox)
-        parts: dict[str, Callable[[UnitSettings], tuple[Outcome, str]]] = {"camera": _camera, "LCD": _lcd}
+        parts: dict[str, Callable[[UnitSettings], tuple[Outcome, str]]] = {
+            "camera": functools.partial(_camera, snapshot=snapshot),
+            "LCD": _lcd,
+        }
         parts |= {"buttons": _buttons} if settings.kind == "handheld" else {}
         parts |= {"calibration": _calibration} if settings.kind == "mounted" else {}
+        parts |= {"calibration": _scale} if settings.kind == "line" else {}
+        parts |= {"gates": _gates} if settings.gates else {}
         for part, check in (parts | {"model": _model}).items():
             try:
                 outcome, detail = check(settings)
@@ -74,13 +84,25 @@ def _disk(outbox: Outbox) -> Finding:
     )
 
 
-def _camera(settings: UnitSettings) -> tuple[Outcome, str]:
+def _camera(settings: UnitSettings, snapshot: Path | None) -> tuple[Outcome, str]:
     with contextlib.closing(WatchedCamera(camera_for(settings), settings)) as camera:
-        height, width = camera.insist().picture.shape[:2]
+        try:
+            height, width = camera.insist().picture.shape[:2]
+        finally:  # a dark view is worth seeing too
+            if snapshot and camera.latest:
+                _save(snapshot, camera.latest.picture)
         detail = ", ".join([f"{width}x{height}", *camera.device.locks])
+        detail += f". Its view is in {snapshot}" if snapshot else ""
         if warnings := camera.device.warnings:
             return "note", f"{detail}. {'. '.join(warnings)}: try another value in the unit's file"
     return "ok", detail
+
+
+def _save(path: Path, picture: Picture) -> None:
+    try:
+        write_picture(path, picture)
+    except OSError as error:
+        raise FleetlensError(f"{path} cannot be written: {error.strerror}") from None
 
 
 def _lcd(settings: UnitSettings) -> tuple[Outcome, str]:
@@ -107,6 +129,25 @@ def _calibration(settings: UnitSettings) -> tuple[Outcome, str]:
         return "ok", f"{len(Calibration.load(settings.state_folder).coils)} coils"
     except FleetlensError as error:
         return "note" if settings.recording else "FAIL", str(error)
+
+
+def _scale(settings: UnitSettings) -> tuple[Outcome, str]:
+    if scale := Scale.load(settings.state_folder):
+        return "ok", f"a pixel is {scale.mm_per_pixel:.3f} mm"
+    lack = "the gates stay off" if settings.gates else "fruit are not measured"
+    return "FAIL" if settings.gates else "note", f"none, so {lack}: run unit calibrate with --length-mm"
+
+
+def _gates(settings: UnitSettings) -> tuple[Outcome, str]:
+    with contextlib.closing(GateOutputs(settings)) as outputs:
+        if outputs.fault:
+            return "FAIL", outputs.fault
+        for gate in settings.gates:
+            outputs.switch({gate.pin})
+            time.sleep(gate.pulse_ms / 1000)
+            outputs.switch(())
+            time.sleep(BETWEEN_GATES_SECONDS)
+    return "ok", "pulsed in turn: " + ", ".join(f"{gate.grade} on GPIO {gate.pin}" for gate in settings.gates)
 
 
 def _model(settings: UnitSettings) -> tuple[Outcome, str]:

@@ -15,6 +15,7 @@ from fleetlens_device.emulated.lcd import TerminalLcd
 from fleetlens_device.hardware import vitals
 from fleetlens_device.hardware.buttons import Buttons, buttons_for
 from fleetlens_device.hardware.camera import Camera
+from fleetlens_device.hardware.gates import GateOutputs
 from fleetlens_device.hardware.lcd import Bus, Display, Lcd
 from fleetlens_device.hardware.watched_camera import WatchedCamera, camera_for
 from fleetlens_device.kinds import screens
@@ -62,12 +63,13 @@ class Unit:
         camera: Camera | None = None,
         bus: Bus | None = None,
         buttons: Buttons | None = None,
+        gates: GateOutputs | None = None,
         coils: Sequence[MountedCoil] | None = None,
         clock: Clock | None = None,
         alive: Callable[[], None] = lambda: None,
     ) -> None:
         self.settings = settings
-        self.camera, self.bus, self.buttons = camera, bus, buttons
+        self.camera, self.bus, self.buttons, self.gates = camera, bus, buttons, gates
         self.coils, self.clock, self.alive = coils, clock, alive
         self.offline = threading.Event()  # set it to cut the unit's link, and clear it to restore it
 
@@ -116,8 +118,13 @@ class _Run:
         if settings.kind == "handheld":
             buttons = unit.buttons or opened.enter_context(contextlib.closing(self._own_buttons()))
             self._kind = Handheld(parts, buttons)
+        elif settings.kind == "mounted":
+            self._kind = Mounted(parts, unit.coils)
+        elif settings.gates:
+            gates = unit.gates or opened.enter_context(contextlib.closing(GateOutputs(settings)))
+            self._kind = Line(parts, gates)
         else:
-            self._kind = Mounted(parts, unit.coils) if settings.kind == "mounted" else Line(parts)
+            self._kind = Line(parts)
         bus = unit.bus or bus_for(settings)
         lcd = None if bus is None else Lcd(bus, settings.lcd_address)
         self._display = Display(lcd, bus.draw if isinstance(bus, TerminalLcd) else None)
@@ -191,7 +198,8 @@ class _Run:
         if orders.lot != self._lot:
             self._lot, self._lot_changed_at = orders.lot, uptime()
         late, self._ordered_on = self._ordered_on != self._uplink.connection, self._uplink.connection
-        self._kind.hear_lot(orders.lot, late=late)  # first, so that no model slips in under an open lot
+        # The lot comes first, so that no model slips in under an open one.
+        self._kind.hear_lot(orders.lot, any_maturity=orders.any_maturity, late=late)
         self._kind.models.want(orders.model)
         if self._outbox.loss and uptime() > self._started + LOSS_TOLD_SECONDS:
             self._outbox.forget_loss()

@@ -8,13 +8,16 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import gpiozero
 import pytest
+from gpiozero.pins.mock import MockFactory
 
 from fleetlens_core.errors import FleetlensError
 from fleetlens_device import checks
 from fleetlens_device.commands.unit import calibrate, check
 from fleetlens_device.kinds.calibration import Calibration
 from fleetlens_device.outbox import Outbox
+from fleetlens_models.painters.belt import PaintedBelt
 from fleetlens_models.painters.coils import paint_tray
 from fleetlens_models.pictures import read_picture, write_picture
 from support.programs import eventually
@@ -142,3 +145,26 @@ def test_a_wrong_count_of_names_saves_nothing(unit_file, trays, tmp_path):
     with pytest.raises(FleetlensError, match="6 coils in view and 2 names"):
         calibrate(unit_file("mounted", camera=trays), names="A1,A2")
     assert not (tmp_path / "u1.state" / "calibration.json").exists()
+
+
+def test_a_line_is_calibrated_and_then_check_pulses_each_gate_and_saves_the_view(
+    unit_file, backend, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr(checks, "BETWEEN_GATES_SECONDS", 0)
+    monkeypatch.setattr(gpiozero.Device, "pin_factory", pins := MockFactory())
+    belt = PaintedBelt(1, 0).frame(0)
+    belt[200:300, 100:400] = 240
+    write_picture(tmp_path / "card.png", belt)
+    gates = "".join(
+        f"[[gates]]\ngrade = '{grade}'\npin = {pin}\ndistance_mm = 600\n"
+        for grade, pin in (("C", 5), ("Unsure", 6))
+    )
+    file = unit_file("line", camera="card.png", more=gates)
+    with pytest.raises(FleetlensError, match="--length-mm"):
+        calibrate(file)
+    calibrate(file, length_mm=150)
+    check(file, snapshot=tmp_path / "view.png")
+    assert "ok calibration a pixel is 0.500 mm ok gates" in " ".join(capsys.readouterr().out.split())
+    for pin in (5, 6):
+        assert [change.state for change in pins.pin(pin).states] == [False, True, False]
+    assert (read_picture(tmp_path / "view.png") == belt).all()

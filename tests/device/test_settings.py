@@ -63,3 +63,10 @@ def test_the_manual_lists_every_setting():
     manual = (Path(__file__).parents[2] / "docs" / "units.md").read_text()
     keys = {field.name for field in msgspec.structs.fields(UnitSettings)}
     assert keys <= set(re.findall(r"`(\w+)`", manual))
+
+
+def test_a_client_certificate_is_looked_for_beside_the_file_and_tried_at_once(tmp_path):
+    file = tmp_path / "unit.toml"
+    file.write_text("unit='u1'\nkind='handheld'\nbrokers=['mqtts://127.0.0.1']\nclient_certificate='u1.pem'")
+    with pytest.raises(FleetlensError, match=re.escape(str(tmp_path / "u1.pem"))):
+        load_settings(file)

@@ -34,6 +34,7 @@ class StandIn:
         self.batches, self.heartbeats, self.farewells, self.pictures, self.fetches = [], [], [], [], []
         self.files = {}
         self.settings = self.model = self.lot = None
+        self.any_maturity = False
         self.deaf, self.ignored = set(), []  # channels that get no answer, and what came on them
         self.loses = 0  # how many of the next batches go astray
         self.serves_up_to = None  # the last offset of a file that is answered
@@ -136,9 +137,8 @@ class StandIn:
             self.say(unit, Down.CHUNKS, pack(part, self.files[part.sha256][part.offset :][:CHUNK_BYTES]))
 
     def _orders(self, run, beat=None):
-        return Orders(
-            run=run, now=time.time(), beat=beat, settings=self.settings, model=self.model, lot=self.lot
-        )
+        wanted = {name: getattr(self, name) for name in ("settings", "model", "lot", "any_maturity")}
+        return Orders(run=run, now=time.time(), beat=beat, **wanted)
 
 
 @contextmanager
@@ -175,10 +175,13 @@ def coil(tip_degrees):
 class Rig:
     """One unit, its emulated hardware, and a picture that a test may change. It may be run again."""
 
-    def __init__(self, folder, url, kind, *, picture=None, camera=None, coils=None, clock=None, **settings):
+    def __init__(
+        self, folder, url, kind, *, picture=None, camera=None, coils=None, clock=None, pins=None, **settings
+    ):
         from fleetlens_device.emulated.buttons import EmulatedButtons
         from fleetlens_device.emulated.camera import SceneCamera
         from fleetlens_device.emulated.lcd import LcdBus
+        from fleetlens_device.hardware.gates import GateOutputs
         from fleetlens_device.settings import UnitSettings
         from fleetlens_device.unit import Unit
 
@@ -198,6 +201,8 @@ class Rig:
         self.unit = Unit(
             self.settings, camera=self.camera, bus=self.bus, buttons=self.buttons, coils=coils, clock=clock
         )
+
+        self.unit.gates = pins and GateOutputs(self.settings, pins)
 
     def run(self, stop):
         self.unit.run(stop)

@@ -20,7 +20,9 @@ def run(file: Path, /) -> None:
 
     settings = load_settings(file)
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    # A closed terminal must not leave a gate on, but under nohup it stops nothing.
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
         signal.signal(number, lambda *_: stop.set())
     _prepare(logging.INFO)
 
@@ -33,13 +35,17 @@ def run(file: Path, /) -> None:
     Unit(settings, alive=Watchdog().alive).run(stop)
 
 
-def check(file: Path, /) -> None:
+def check(file: Path, /, *, snapshot: Path | None = None) -> None:
     """Test a unit's disk, camera, LCD, model, link and clock, and say how to mend what fails.
+
+    Each sorting gate is pulsed once, so keep hands clear.
 
     Parameters
     ----------
     file
         The unit's file. Stop the running unit first.
+    snapshot
+        Save what the camera sees to this .jpg or .png file, to aim it by.
     """
     from fleetlens_device.settings import load_settings
 
@@ -49,15 +55,17 @@ def check(file: Path, /) -> None:
     from fleetlens_device.checks import run_checks
 
     passed = True
-    for finding in run_checks(settings, file):
+    for finding in run_checks(settings, file, snapshot):
         print(f"{finding.outcome:4}  {finding.part:11} {finding.detail}", flush=True)
         passed &= finding.outcome != "FAIL"
     if not passed:
         sys.exit(1)
 
 
-def calibrate(file: Path, /, *, names: str | None = None, out: Path | None = None) -> None:
-    """Find the coils that a mounted unit sees, name them, and save a picture to check.
+def calibrate(
+    file: Path, /, *, names: str | None = None, length_mm: float | None = None, out: Path | None = None
+) -> None:
+    """Name the coils that a mounted unit sees, or teach a line unit its scale. Saves a picture to check.
 
     Parameters
     ----------
@@ -66,6 +74,8 @@ def calibrate(file: Path, /, *, names: str | None = None, out: Path | None = Non
     names
         The coils' names, row by row from the top left, such as "A1,A2,A3 left,A3,-". A dash leaves
         a coil out. Default: ask for each, or with no terminal take A1, A2, ... B1, B2, ...
+    length_mm
+        For a line unit: the length of the one fruit or card that lies on the stopped belt.
     out
         Where to save the picture. Default: calibration.jpg in the unit's state folder.
     """
@@ -76,7 +86,7 @@ def calibrate(file: Path, /, *, names: str | None = None, out: Path | None = Non
 
     from fleetlens_device.calibrating import calibrate_unit
 
-    calibrate_unit(settings, names, out or settings.state_folder / "calibration.jpg")
+    calibrate_unit(settings, names, length_mm, out or settings.state_folder / "calibration.jpg")
 
 
 def spare_threads() -> None:

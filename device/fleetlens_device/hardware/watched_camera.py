@@ -12,6 +12,7 @@ from fleetlens_device.clock import uptime
 from fleetlens_device.hardware.camera import Camera, CameraError, Frame
 from fleetlens_device.hardware.recordings import FolderCamera, VideoCamera
 from fleetlens_device.hardware.ribbon import RibbonCamera
+from fleetlens_device.hardware.threaded_camera import ThreadedCamera
 from fleetlens_device.hardware.usb import UsbCamera
 from fleetlens_device.settings import UnitSettings
 from fleetlens_models.pictures import SUFFIXES, Picture
@@ -38,9 +39,9 @@ COVERED = Fault(
 
 def camera_for(settings: UnitSettings) -> Camera:
     if settings.camera == "picamera":
-        return RibbonCamera(settings)
+        return ThreadedCamera(lambda: RibbonCamera(settings))
     if not (path := settings.recording):
-        return UsbCamera(settings)
+        return ThreadedCamera(lambda: UsbCamera(settings))
     if not path.exists():
         raise FleetlensError(
             f'camera: {path} does not exist; give "usb", "picamera", a device, a video or a folder'
@@ -54,6 +55,7 @@ class WatchedCamera:
         self.fault: Fault | None = None
         self.ended = False  # a recording has played out
         self.minds_cover = True
+        self.latest: Frame | None = None  # for any thread to show
         self._settings = settings
         self._is_open = False
         self._reopen_at = 0.0
@@ -66,7 +68,8 @@ class WatchedCamera:
         if frame is None or (self.device.source == "live" and not self._examine(frame)):
             return None
         if turn := self._settings.rotate:
-            return Frame(cv2.rotate(frame.picture, _TURNS[turn]), frame.at)
+            frame = Frame(cv2.rotate(frame.picture, _TURNS[turn]), frame.at)
+        self.latest = frame
         return frame
 
     def insist(self) -> Frame:

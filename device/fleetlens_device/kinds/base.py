@@ -122,7 +122,7 @@ class Kind(ABC):
     def update_model(self) -> None:
         self.models.swap()
 
-    def hear_lot(self, lot: str | None, *, late: bool) -> None:  # noqa: B027
+    def hear_lot(self, lot: str | None, *, any_maturity: bool, late: bool) -> None:  # noqa: B027
         """Learn which lot is open on the unit's line. If `late`, it may have been open for a while."""
 
     def saved_until(self, now: float) -> float:

@@ -1,15 +1,20 @@
 """Counting each fruit on a belt once, as it passes mid-frame, and grading it from several views."""
 
+import statistics
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fleetlens_core.vocabulary import UNSURE
 from fleetlens_models.mango.finder import FruitFinder
 from fleetlens_models.mango.grader import FRUIT, MangoAnswer, MangoGrader
+from fleetlens_models.mango.odometer import Odometer
+from fleetlens_models.mango.outline import Outline, trace_outline
 from fleetlens_models.mango.tracker import Track, Tracker
-from fleetlens_models.mango.views import view_of
+from fleetlens_models.mango.views import Oval, view_of
 from fleetlens_models.pictures import Picture
 
 VIEWS = 3
@@ -18,6 +23,9 @@ EVIDENCE = 2.5  # clear sightings, or a good many poor ones
 HURRIED_STEP = 1 / 6
 BLIND_STEP = 1 / 3
 BLIND_SECONDS = 1.0  # in which even a belt that stood still may have moved
+# As shares of a fruit's radius that it moves while exposed:
+HARMLESS_SMEAR = 0.05
+BLURRING_SMEAR = 0.09  # beyond this, blemishes fade and fruit would be graded up
 
 
 @dataclass(frozen=True)
@@ -26,18 +34,30 @@ class CountedFruit:
     at: float
     picture: Picture  # of this one fruit
     views: int
+    size: tuple[float, float] | None = None  # length and width in pixels, if it was seen whole
+    past_middle: float = 0.0  # in pixels, at that time
+    across: float = 0.5  # as `Tracker.across`
 
 
 class BeltCounter:
     """Feed it a camera's frames in order. It needs no set-up: belt colour, direction and speed are seen.
 
     `clock` times its own work, to notice when it falls behind. Give None for a recording, which can wait.
+    An `odometer` is kept up with the belt.
     """
 
-    def __init__(self, grader: MangoGrader, clock: Callable[[], float] | None = time.monotonic) -> None:
+    def __init__(
+        self,
+        grader: MangoGrader,
+        clock: Callable[[], float] | None = time.monotonic,
+        odometer: Odometer | None = None,
+    ) -> None:
         self.grader = grader
         self.finder = FruitFinder()
         self._clock = clock
+        self._odometer = odometer
+        self._smears: deque[float] = deque(maxlen=5)  # one fruit's is rough, and all share a shutter
+        self._shutters: deque[float] = deque(maxlen=5)
         self._tracker = Tracker(0, 0)
         self._at: float | None = None
         self._load = 0.0  # the share of the time between frames that the work takes
@@ -48,6 +68,16 @@ class BeltCounter:
     def hurried(self) -> bool:
         """Whether it is taking one view of each fruit, to keep count."""
         return self._load > 0.7 or self._step > HURRIED_STEP
+
+    @property
+    def blurred(self) -> bool:
+        """Whether the latest fruit are too smeared to grade, and so Unsure."""
+        return bool(self._smears) and statistics.median(self._smears) > BLURRING_SMEAR
+
+    @property
+    def longest_shutter(self) -> float | None:
+        """The seconds of exposure that leave fruit sharp at the belt's speed, once some have passed."""
+        return statistics.median(self._shutters) if len(self._shutters) > 2 else None
 
     @property
     def in_view(self) -> list[Track]:
@@ -65,6 +95,8 @@ class BeltCounter:
         self._note_pace(at, elapsed)
         tracker = self._tracker
         ended = tracker.update(self.finder.find(frame), at, elapsed)
+        if self._odometer:
+            self._odometer.advance(frame, elapsed, tracker)
         for track in self.in_view:
             self._look_at(track, frame)
         due = [track for track in tracker.tracks if tracker.progress(track) > 0 and _proven(track, EVIDENCE)]
@@ -136,9 +168,29 @@ class BeltCounter:
         # Both networks have a say in whether this is a fruit at all.
         if opinion[FRUIT] + min(track.evidence, 8) / 12 < 0.6:
             return None
-        answer = self.grader.answer(opinion)
+        answer, tracker = self.grader.answer(opinion), self._tracker
+        _, crop, oval = views[0]
+        outline = trace_outline(crop, oval, tracker.heading)
+        whole = _is_whole(oval, crop)
+        if whole:
+            self._note_smear(outline, oval)
+        if self.blurred:
+            answer = replace(answer, label=UNSURE)
         track.label = answer.label
-        return CountedFruit(answer, at, views[0][1], len(views))
+        size = (outline.length, outline.width) if whole else None
+        return CountedFruit(
+            answer, at, crop, len(views), size, tracker.progress(track), tracker.across(track)
+        )
+
+    def _note_smear(self, outline: Outline, oval: Oval) -> None:
+        self._smears.append(outline.smear / oval.radius)
+        if speed := abs(self._tracker.velocity):
+            self._shutters.append(HARMLESS_SMEAR * oval.radius / speed)
+
+
+def _is_whole(oval: Oval, crop: Picture) -> bool:
+    rows, columns = oval.box(crop, 1)
+    return bool(rows.start and columns.start and rows.stop < crop.shape[0] and columns.stop < crop.shape[1])
 
 
 def _proven(track: Track, evidence: float) -> bool:

@@ -70,6 +70,7 @@ class Tracker:
         self.width, self.height = width, height
         self.tracks: list[Track] = []
         self.velocity = 0j  # pixels a second
+        self.has_measured = False  # fruit showed that velocity in the last frame; otherwise it is a guess
         self._travel = 0j  # recent, so that it outlasts a slip but follows a belt that is reversed for good
         self._departed: deque[Track] = deque(maxlen=REMEMBERED)
 
@@ -81,6 +82,11 @@ class Tracker:
     def progress(self, track: Track) -> float:
         """How far past the middle of the frame a fruit is, in pixels."""
         return self._along(track.place - complex(self.width, self.height) / 2).real
+
+    def across(self, track: Track) -> float:
+        """A fruit's place on the belt's width, from 0 at the top or the left of the frame to 1."""
+        sideways = abs(self.heading.real) >= abs(self.heading.imag)
+        return track.place.imag / self.height if sideways else track.place.real / self.width
 
     def update(self, sightings: Sequence[Sighting], at: float, elapsed: float) -> list[Track]:
         """Take in a frame, `elapsed` seconds after the last. Returns the tracks that have left it."""
@@ -145,6 +151,7 @@ class Tracker:
         self, tracks: Sequence[Track], sightings: Sequence[Sighting], expected: complex, then: float
     ) -> tuple[complex, dict[int, Track]]:
         """The belt's shift, and the track of each sighting that has one."""
+        self.has_measured = False
         if not sightings or not tracks:
             return expected, {}
         known = _Crowd(
@@ -168,6 +175,7 @@ class Tracker:
                 error += errors[pair] * known.trust[row] * seen.trust[column]
                 weight += known.trust[row] * seen.trust[column]
             costs[row] = costs[:, column] = np.inf
+        self.has_measured = weight > 0.3
         return complex(shift + error / weight), pairs
 
     def _likeliest_shift(

@@ -27,7 +27,8 @@ class PaintedBelt:
     """Fruit ride from left to right, `per_second` of them while the belt runs. At time 0 it is empty.
 
     `mix` weighs the grades. With `photos` (one fruit each, on a plain background) it carries those instead.
-    `troubles` adds touching fruit, stops, slips, a passing hand and changing light.
+    `troubles` adds touching fruit, stops, slips, a passing hand and changing light. Above five a second
+    they ride in two lanes, unless `lanes` says otherwise.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class PaintedBelt:
         *,
         colour: tuple[int, int, int] = (74, 62, 54),
         troubles: bool = False,
+        lanes: int | None = None,
     ) -> None:
         rng = np.random.default_rng(seed)
         self._seed, self._size, self._photos, self._troubles = seed, size, photos, troubles
@@ -47,7 +49,7 @@ class PaintedBelt:
         weights = np.array(list(mix.values()), float)
         self._grades: list[str] = rng.choice(list(mix), _CYCLE, p=weights / weights.sum()).tolist()
         self._draws = rng.random((_CYCLE, 5))
-        self._lanes = 1 if per_second <= 5 else 2
+        self._lanes = lanes or (1 if per_second <= 5 else 2)
         self._radius = min(size) * (0.13 if self._lanes == 1 else 0.1)
         self._pitch = 3.4 * self._radius
         self._speed = per_second * self._pitch / self._lanes
@@ -75,6 +77,18 @@ class PaintedBelt:
         while count and self._position(count - 1) > furthest:
             count -= 1
         return [None if self._photos else self._grades[index % _CYCLE] for index in range(count)]
+
+    def oval_at(self, index: int, t: float) -> Oval:
+        """Where a fruit is, in or beyond the frame. They are numbered from 0."""
+        x = self._size[0] / 2 + self._travel(t) - self._position(index)
+        return self._oval(index)._replace(x=x, y=self._row(index))
+
+    def body_of(self, index: int) -> Picture:
+        """The mask of a fruit without its stalk, as large as it is painted."""
+        side, stalk = round(4 * self._radius), round(self._radius / 3) | 1
+        cover = posed(self._fruit(index).layer, self._oval(index), (side, side))[..., 3] > 127
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (stalk, stalk))
+        return cv2.morphologyEx(cover.view(np.uint8), cv2.MORPH_OPEN, disc)
 
     def _travel(self, t: float) -> float:
         if self._troubles:

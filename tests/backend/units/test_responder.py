@@ -13,6 +13,7 @@ from fleetlens_backend.store.names import coil_id_of
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.learning import pictures
+from fleetlens_backend.store.tables.readings import server
 from fleetlens_backend.store.tables.units import gaps, troubles, units
 from fleetlens_backend.units.health import list_units, rejections_of
 from fleetlens_backend.units.responder import UnitResponder
@@ -38,6 +39,8 @@ def count(database, table):
 
 
 def state(field, name="u1", later=0):
+    with field.database.write() as connection:
+        connection.execute(server.update().values(alive_at=field.now + later, connected_at=0))
     return list_units(field.database, field.now + later, name=name)[0]
 
 

@@ -1,7 +1,5 @@
 import sys
 import threading
-import time
-from collections import deque
 from types import SimpleNamespace
 
 import cv2
@@ -9,94 +7,15 @@ import numpy as np
 import pytest
 
 from fleetlens_core.errors import FleetlensError
+from fleetlens_device.clock import uptime
+from fleetlens_device.hardware import threaded_camera, usb
+from fleetlens_device.hardware.camera import CameraError
 from fleetlens_device.hardware.watched_camera import camera_for
 from fleetlens_device.settings import UnitSettings
 from fleetlens_models.pictures import write_picture
+from support.cameras import SENSORS, SWITCHES, Ribbon, Webcam
 from support.programs import eventually
 from support.units import coil, running
-
-SWITCHES = {cv2.CAP_PROP_AUTOFOCUS: 1, cv2.CAP_PROP_AUTO_EXPOSURE: 3, cv2.CAP_PROP_AUTO_WB: 1}
-VALUES = {cv2.CAP_PROP_FOCUS: 35, cv2.CAP_PROP_EXPOSURE: 156, cv2.CAP_PROP_WB_TEMPERATURE: 4600}
-
-
-def noisy(picture):
-    return cv2.add(picture, np.random.default_rng().integers(0, 3, picture.shape, np.uint8))
-
-
-class Webcam:
-    """cv2.VideoCapture on V4L2: four frames queue up, and once unplugged it still claims to be open."""
-
-    def __init__(self):
-        self.picture, self.plugged, self.handle_works = coil(0), True, False
-        self.controls, self.stuck = SWITCHES | VALUES, set()
-
-    def __call__(self, device, backend):
-        self.handle_works = self.opened = self.plugged
-        self.queue = deque([self.picture] * 4)
-        return self
-
-    def isOpened(self):  # noqa: N802
-        return self.opened
-
-    def get(self, control):
-        return self.controls.get(control, -1)
-
-    def set(self, control, value):
-        if control in self.controls and control not in self.stuck:
-            self.controls[control] = value
-
-    def grab(self):
-        time.sleep(0.001)
-        self.handle_works &= self.plugged
-        self.queue.append(self.picture)
-        self.grabbed = self.queue.popleft()
-        return self.handle_works
-
-    def retrieve(self):
-        return True, noisy(self.grabbed)
-
-    def release(self):
-        self.handle_works = False
-
-
-class Ribbon:
-    """Picamera2, as far as a unit uses it."""
-
-    camera_controls = ("AfMode", "LensPosition")
-
-    def __init__(self):
-        self.plugged, self.picture = True, coil(0)
-        self.metadata = {
-            "ExposureTime": 9000,
-            "AnalogueGain": 2.0,
-            "ColourGains": (1.9, 1.6),
-            "LensPosition": 4.0,
-        }
-
-    def __call__(self):
-        if not self.plugged:
-            raise IndexError("list index out of range")
-        return self
-
-    def create_video_configuration(self, main, queue):
-        return main
-
-    def configure(self, main):
-        self.main = main
-
-    def set_controls(self, controls):
-        self.metadata |= controls
-
-    def capture_metadata(self, wait):
-        if not self.plugged:
-            raise TimeoutError
-        return dict(self.metadata)
-
-    def capture_array(self, name, wait):
-        self.capture_metadata(wait)
-        return noisy(self.picture)
-
-    start = close = cancel_all_and_flush = lambda self: None
 
 
 @pytest.fixture
@@ -111,8 +30,9 @@ def ribbon(monkeypatch):
     return ribbon
 
 
-def opened(**settings):
-    camera = camera_for(UnitSettings(unit="u1", kind="handheld", brokers=["mqtt://127.0.0.1"], **settings))
+def opened(kind="mounted", **settings):
+    place = {"unit": "u1", "machine": "VM-1", "line": "Line 1", "brokers": ["mqtt://127.0.0.1"]}
+    camera = camera_for(UnitSettings(kind=kind, **place, **settings))
     camera.open()
     return camera
 
@@ -126,7 +46,7 @@ def test_a_usb_cameras_controls_are_locked_and_read_back(webcam):
 def test_a_control_that_will_not_lock_is_reported_and_a_missing_one_is_not(webcam, rig_for, backend):
     webcam.stuck = {cv2.CAP_PROP_AUTO_WB, cv2.CAP_PROP_EXPOSURE}
     del webcam.controls[cv2.CAP_PROP_AUTOFOCUS]
-    with running(rig_for("handheld", camera="usb", exposure=80)):
+    with running(rig_for("line", camera="usb", exposure=80)):
         assert backend.heartbeat(lambda beat: beat.warnings).warnings == [
             "The camera's exposure reads 156, though it was set to 80",
             "The camera's white balance will not lock",
@@ -159,8 +79,103 @@ def test_an_unplugged_camera_is_reported_and_opened_again(webcam, ribbon, kind, 
 def test_a_ribbon_camera_is_held_where_it_settled(ribbon):
     camera = opened(camera="picamera", focus=6.5)
     assert ribbon.main == {"size": (1280, 720), "format": "RGB888"}
-    assert [ribbon.metadata[name] for name in ("AeEnable", "AwbEnable", "AfMode")] == [False, False, 0]
-    assert {"exposure 9000", "focus 6.5"} < set(camera.locks) and not camera.warnings
+    assert [ribbon.asked[name] for name in ("AeEnable", "AwbEnable", "AfMode")] == [False, False, 0]
+    assert {"exposure 15600", "focus 6.5"} < set(camera.locks) and not camera.warnings
+
+
+def test_a_handheld_leaves_to_the_camera_all_that_its_file_does_not_set(webcam, ribbon):
+    opened("handheld", white_balance=4000)
+    assert [webcam.controls[switch] for switch in SWITCHES] == [1, 3, 0]
+    opened("handheld", camera="picamera", white_balance=4000)
+    assert ribbon.asked == {"AfMode": 2, "AfRange": 2, "AwbEnable": False, "ColourTemperature": 4000}
+
+
+@pytest.mark.parametrize("kind", ["mounted", "line"])
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_a_ribbon_camera_sees_its_whole_field_at_full_rate(ribbon, sensor, kind):
+    ribbon.sensor_modes = SENSORS[sensor]
+    frame = opened(kind, camera="picamera").read(fresh=False)
+    assert ribbon.share_seen > 0.99 and ribbon.mode["fps"] >= 30
+    assert frame.at <= uptime() - 0.05  # when it was exposed, not when it was read
+
+
+@pytest.mark.parametrize("kind", ["usb", "picamera"])
+def test_a_lines_shutter_gives_way_to_gain_until_the_gain_runs_out(webcam, ribbon, kind):
+    device = webcam if kind == "usb" else ribbon
+    device.picture = np.full((48, 64, 3), 90, np.uint8)
+    camera = opened("line", camera=kind)
+
+    def settle(limit):
+        camera.limit_shutter(limit)
+        for _ in range(150):
+            camera.read(fresh=False)
+
+    settle(0.1)
+    assert (device.shutter, device.light) == pytest.approx((0.0156, 1))
+    settle(0.003)
+    assert device.shutter <= 0.0036 and 0.8 < device.light < 1.4
+    settle(0.0001)
+    assert 0.0007 < device.shutter < 0.002 and device.light > 0.4
+
+
+def test_an_exposure_in_the_file_is_left_alone(webcam):
+    camera = opened("line", exposure=156)
+    camera.limit_shutter(0.001)
+    for _ in range(12):
+        camera.read(fresh=False)
+    assert webcam.shutter == 0.0156
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param(lambda jpeg: b"", id="empty"),
+        pytest.param(lambda jpeg: jpeg[: len(jpeg) // 2], id="cut short"),
+        pytest.param(lambda jpeg: jpeg[2000:], id="headless"),
+        pytest.param(lambda jpeg: jpeg[:2000] + jpeg[-2000:], id="a piece lost"),
+    ],
+)
+def test_torn_frames_are_passed_over_without_opening_the_camera_again(webcam, damage):
+    camera = opened()
+    webcam.damage += [damage] * 3
+    assert cv2.absdiff(camera.read(fresh=False).picture, coil(0)).mean() < 4
+    assert webcam.openings == 1 and not webcam.damage
+
+
+def test_frames_that_are_only_padded_are_whole(webcam):
+    camera = opened()
+    webcam.damage += [lambda jpeg: jpeg[:-2] + bytes(12) + jpeg[-2:] + bytes(3)] * 2
+    camera.read(fresh=False)
+    assert len(webcam.damage) == 1
+
+
+def test_nothing_but_torn_frames_is_a_fault(webcam, monkeypatch):
+    monkeypatch.setattr(usb, "BROKEN_SECONDS", 0.02)
+    camera = opened()
+    webcam.damage += [lambda jpeg: b""] * 100
+    with pytest.raises(CameraError, match="only broken frames"):
+        camera.read(fresh=False)
+
+
+def test_a_read_that_blocks_in_the_driver_is_a_fault_and_recovers(webcam, rig_for, backend, monkeypatch):
+    monkeypatch.setattr(threaded_camera, "READ_SECONDS", 0.5)
+    rig = rig_for("handheld", camera="usb")
+    with running(rig):
+        rig.shows("UP.*")
+        webcam.answers.clear()
+        backend.heartbeat(lambda beat: beat.camera_fault)
+        webcam.picture = coil(180)
+        webcam.answers.set()
+        rig.shows("DOWN.*")
+
+
+def test_a_driver_that_never_lets_go_ends_the_unit_for_a_restart(webcam, rig_for, monkeypatch):
+    monkeypatch.setattr(threaded_camera, "OPEN_SECONDS", 0.1)
+    monkeypatch.setattr(threaded_camera, "HELD_SECONDS", 0.3)
+    webcam.answers.clear()
+    with pytest.raises(FleetlensError, match="driver is blocked"):
+        rig_for("handheld", camera="usb").run(threading.Event())
+    webcam.answers.set()
 
 
 def test_a_missing_picamera2_says_how_to_install_it(monkeypatch):

@@ -1,3 +1,4 @@
+import re
 import threading
 import time
 
@@ -42,7 +43,7 @@ def test_a_video_is_counted_as_the_count_command_counts_it(rig_for, backend, bel
     expected = [fruit.answer.label for fruit in count_video(video, MangoGrader())]
     assert [reading.label for reading in backend.readings] == expected and len(expected) >= 5
     assert {(reading.line, reading.lot) for reading in backend.readings} == {("Line 1", None)}
-    assert rig.bus.rows[0] == f"No lot{len(expected):>10}"
+    assert re.fullmatch(f"No lot +({expected[-1]}>)?{len(expected)}", rig.bus.rows[0])
     assert rig.bus.rows[1].startswith(f"A{expected.count('A')} B{expected.count('B')}")
 
 
@@ -59,14 +60,14 @@ def test_each_photo_of_a_folder_is_one_fruit(rig_for, backend, tmp_path):
 def test_the_lcd_shows_the_lot_and_a_tally_that_outlives_a_restart_but_not_the_lot(rig, backend, belt):
     backend.lot = "L-0042"
     with running(rig):
-        rig.shows(r"L-0042 +([2-9]|\d\d+)")
+        rig.shows(r"L-0042 +[A-E]>([2-9]|\d\d+)")
         rig.camera.scene = lambda seconds: belt.frame(0)
     rig.unit.offline.set()
     with running(rig):
         rig.shows(r"L-0042 +([2-9]|\d\d+)", "OFFLINE.*")
         backend.lot = "L-0043"
         rig.unit.offline.clear()
-        rig.shows("L-0043         0", "A0 B0 C0 D0 E0")
+        rig.shows("L-0043 +0", "A0 B0 C0 D0 E0")
 
 
 def test_closing_a_lot_brings_word_at_once_that_the_unit_has_caught_up(rig_for, backend, belt):
