@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.names import name_key
 from fleetlens_core.vocabulary import coil_name, label_for_side
 from fleetlens_device.hardware.watched_camera import WatchedCamera, camera_for
 from fleetlens_device.kinds.calibration import (
@@ -89,13 +90,9 @@ def _calibrate_mounted(settings: UnitSettings, names: str | None, out: Path) -> 
             coils = _ask(circles, suggested) if sys.stdin.isatty() else name_coils(circles, suggested)
         _show(picture, coils, classifier, out)
         Calibration.of(picture, coils, settings.rotate).save(settings.state_folder)
-    listed = {
-        coil.slot
-        for plan in ServerSettings(settings).machines
-        if plan.name == settings.machine
-        for coil in plan.coils
-    }
-    if listed and (strange := sorted({coil.slot for coil in coils} - listed)):
+    plan = ServerSettings(settings).plan_for(settings.machine)
+    listed = {name_key(coil.slot) for coil in plan.coils} if plan else set()
+    if listed and (strange := sorted({coil.slot for coil in coils if name_key(coil.slot) not in listed})):
         print(f"The server lists no slot {', '.join(strange)} for {settings.machine}; check the spelling.")
     print(f"Saved. Check on {out} that the picture is upright and that each name is on its coil.")
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from fleetlens_core.messages.status import Heartbeat, Orders
+from fleetlens_core.messages.topics import Up
 from fleetlens_core.workers import Workers
 from fleetlens_device.clock import Clock, uptime
 from fleetlens_device.emulated.lcd import TerminalLcd
@@ -31,7 +32,9 @@ from fleetlens_device.uplink.connection import Uplink
 from fleetlens_device.uplink.downloads import Download, Downloader
 from fleetlens_device.uplink.gaps import Gaps
 from fleetlens_device.uplink.heartbeats import HeartbeatSender
+from fleetlens_device.uplink.kept_crops import KeptCrops
 from fleetlens_device.uplink.pictures import SPARE_BYTES, PictureSender
+from fleetlens_device.uplink.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
 
@@ -95,14 +98,24 @@ class _Run:
         self._outbox = outbox = opened.enter_context(Outbox(settings.state_folder, unit.clock))
         self._server_settings = server_settings = ServerSettings(settings)
         self._gaps = Gaps(outbox)
-        self._pictures = PictureSender(outbox, lambda: server_settings.picture_megabytes_a_day)
+        self._pictures = PictureSender(
+            outbox, lambda: server_settings.picture_megabytes_a_day, self._is_online
+        )
+        self._crops = KeptCrops(outbox, self._pictures)
+        opened.callback(self._crops.save, everything=True)
+        self._snapshots = Snapshots(self._camera, lambda: server_settings.picture_megabytes_a_day > 0)
         self._downloader = Downloader(outbox.folder / "downloads", self._downloads)
         heartbeats = HeartbeatSender(
             outbox, self._gaps, describe=self._heartbeat, health=self._health, obey=self._obey
         )
         exchanges = (heartbeats, self._downloader, self._pictures)
-        self._uplink = uplink = Uplink(
-            settings.unit, settings.addresses(), outbox, exchanges, cut=unit.offline
+        self._uplink = Uplink(
+            settings.unit,
+            settings.addresses(),
+            outbox,
+            exchanges,
+            cut=unit.offline,
+            on_receipt=self._crops.settle,
         )
         parts = UnitParts(
             settings,
@@ -110,9 +123,10 @@ class _Run:
             outbox,
             server_settings,
             self._pictures,
+            self._crops,
             self._gaps,
             self._sync_row,
-            lambda: uplink.online,
+            self._is_online,
         )
         self._kind: Kind
         if settings.kind == "handheld":
@@ -155,6 +169,7 @@ class _Run:
             if now >= update_at:
                 update_at = now + TICK_SECONDS / 2
                 kind.update_model()
+                self._crops.save()
                 self._check_threads(workers)
             self._display.show(kind.rows())
             kind.wait(stop, min(look_at - uptime(), TICK_SECONDS))
@@ -188,6 +203,9 @@ class _Run:
     def _own_buttons(self) -> Buttons:
         return Buttons() if self._camera.device.source == "stills" else buttons_for(self._settings)
 
+    def _is_online(self) -> bool:
+        return self._uplink.online
+
     def _sync_row(self) -> str:
         return screens.sync_row(self._outbox.held, online=self._uplink.online, refused=self._uplink.refused)
 
@@ -201,6 +219,8 @@ class _Run:
         # The lot comes first, so that no model slips in under an open one.
         self._kind.hear_lot(orders.lot, any_maturity=orders.any_maturity, late=late)
         self._kind.models.want(orders.model)
+        if orders.snapshot and (snapshot := self._snapshots.answer(orders.snapshot)):
+            self._uplink.send(Up.SNAPSHOTS, snapshot)
         if self._outbox.loss and uptime() > self._started + LOSS_TOLD_SECONDS:
             self._outbox.forget_loss()
 

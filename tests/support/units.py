@@ -20,6 +20,7 @@ from fleetlens_core.messages.transfer import (
     FileRef,
     PictureHeader,
     PictureReceipt,
+    SnapshotHeader,
     pack,
     unpack,
 )
@@ -34,7 +35,9 @@ class StandIn:
         self.batches, self.heartbeats, self.farewells, self.pictures, self.fetches = [], [], [], [], []
         self.files = {}
         self.settings = self.model = self.lot = None
-        self.any_maturity = False
+        self.any_maturity, self.snapshot, self.snapshots = False, None, []
+        self.ahead = 0  # seconds by which its clock is wrong
+        self.resolves = lambda reading: False
         self.deaf, self.ignored = set(), []  # channels that get no answer, and what came on them
         self.loses = 0  # how many of the next batches go astray
         self.serves_up_to = None  # the last offset of a file that is answered
@@ -87,6 +90,7 @@ class StandIn:
             Up.STATUS: self._hear,
             Up.PICTURES: self._keep,
             Up.FETCH: self._cut,
+            Up.SNAPSHOTS: self._view,
         }
         while not self._stop.is_set():
             for message in self._link.poll(0.2):
@@ -104,7 +108,7 @@ class StandIn:
             self.loses -= 1
             return
         self.batches.append((batch, len(payload)))
-        receipt = Receipt(run=batch.run, now=time.time())
+        receipt = Receipt(run=batch.run, now=time.time() + self.ahead)
         if any(map(self.cannot_decode, batch.readings)):
             receipt.run, receipt.error = None, "not JSON"
         for reading in [] if receipt.error else batch.readings:
@@ -112,6 +116,7 @@ class StandIn:
                 receipt.rejected.append(Rejection(reading.seq, reason))
                 continue
             self.stored.setdefault((batch.run, reading.seq), reading)
+            receipt.pictures += [reading.seq] * self.resolves(reading)
             joins = receipt.stored and receipt.stored[-1][1] == reading.seq - 1
             receipt.stored.append((receipt.stored.pop()[0] if joins else reading.seq, reading.seq))
         self.say(unit, Down.RECEIPTS, receipt)
@@ -130,6 +135,10 @@ class StandIn:
         self.pictures.append((header, jpeg))
         self.say(unit, Down.PICTURE_RECEIPTS, PictureReceipt(header.run, header.reading.seq))
 
+    def _view(self, unit, payload):
+        self.snapshot = None
+        self.snapshots.append(unpack(payload, SnapshotHeader))
+
     def _cut(self, unit, payload):
         part = msgspec.json.decode(payload, type=FilePart)
         self.fetches.append(part)
@@ -137,8 +146,10 @@ class StandIn:
             self.say(unit, Down.CHUNKS, pack(part, self.files[part.sha256][part.offset :][:CHUNK_BYTES]))
 
     def _orders(self, run, beat=None):
-        wanted = {name: getattr(self, name) for name in ("settings", "model", "lot", "any_maturity")}
-        return Orders(run=run, now=time.time(), beat=beat, **wanted)
+        wanted = {
+            name: getattr(self, name) for name in ("settings", "model", "lot", "any_maturity", "snapshot")
+        }
+        return Orders(run=run, now=time.time() + self.ahead, beat=beat, **wanted)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ from fleetlens_backend.units.allowances import Allowances, Limit
 from fleetlens_backend.units.plans import SettingsFile
 from fleetlens_backend.units.rejections import note_rejections
 from fleetlens_core.messages.readings import Rejection
-from fleetlens_core.messages.status import Farewell, Gap, Heartbeat, ModelState
+from fleetlens_core.messages.status import Farewell, Gap, Heartbeat, ModelState, Orders
 from fleetlens_core.messages.transfer import FileRef
 from fleetlens_core.names import NOT_TEXT
 from fleetlens_core.vocabulary import UnitKind
@@ -76,7 +76,7 @@ class KnownUnit:
     ignored_until: float = 0.0
     merged_gaps_from: float | None = None
     settings: SettingsFile | None = None
-    told: tuple[FileRef | None, FileRef | None, str | None] | None = None  # its last orders
+    told: Orders | None = None  # its last, less their run and time
 
     def may(self, limit: Limit, amount: int = 1) -> bool:
         return self.allowances.spend(self.name, limit, amount)

@@ -8,8 +8,8 @@ from fleetlens_backend.units.jpeg import jpeg_problem
 from fleetlens_backend.units.limits import MOST_STATUS_BYTES
 from fleetlens_core.messages.readings import SpiralReading
 from fleetlens_core.messages.status import Farewell, Heartbeat, Status
-from fleetlens_core.messages.topics import MAX_MESSAGE_BYTES, Up
-from fleetlens_core.messages.transfer import FilePart, PictureHeader, unpack
+from fleetlens_core.messages.topics import Up
+from fleetlens_core.messages.transfer import FilePart, PictureHeader, SnapshotHeader, unpack
 from fleetlens_core.names import NOT_TEXT
 
 _status: msgspec.json.Decoder[Status] = msgspec.json.Decoder(Status)
@@ -20,17 +20,26 @@ class SentPicture(NamedTuple):
     jpeg: bytes
 
 
+class SentSnapshot(NamedTuple):
+    request: int
+    jpeg: bytes
+    error: str | None
+
+
 class Unreadable(NamedTuple):
     reason: str
 
 
-Decoded = Heartbeat | Farewell | FilePart | SentPicture | Unreadable
+Decoded = Heartbeat | Farewell | FilePart | SentPicture | SentSnapshot | Unreadable
 
 
 def decode_message(channel: Up, payload: bytes) -> Decoded:
     try:
         if channel == Up.PICTURES:
             return SentPicture(*unpack(payload, PictureHeader))
+        if channel == Up.SNAPSHOTS:
+            header, jpeg = unpack(payload, SnapshotHeader)
+            return SentSnapshot(header.request, jpeg, header.error or jpeg_problem(jpeg))
         if len(payload) > MOST_STATUS_BYTES:
             return Unreadable(f"{channel}: over {MOST_STATUS_BYTES // 1024} KiB")
         if channel == Up.FETCH:
@@ -51,8 +60,6 @@ def picture_problem(picture: SentPicture) -> str | None:
     place = (reading.machine, reading.slot) if isinstance(reading, SpiralReading) else (reading.line,)
     if _unfit(reading.model, *place):
         return "a name holds a control character"
-    if len(picture.jpeg) > MAX_MESSAGE_BYTES:
-        return f"the picture is over {MAX_MESSAGE_BYTES // 1024} KiB"
     return jpeg_problem(picture.jpeg)
 
 

@@ -2,6 +2,8 @@
 
 import struct
 
+from fleetlens_core.messages.topics import MAX_MESSAGE_BYTES
+
 SMALLEST_SIDE, LARGEST_SIDE = 16, 2048
 
 _FRAME_MARKERS = (0xC0, 0xC1, 0xC2)  # baseline, extended and progressive: what every browser shows
@@ -10,6 +12,8 @@ _MOST_SEGMENTS = 64
 
 def jpeg_problem(content: bytes) -> str | None:
     """Why these bytes are no picture to keep, if they are not."""
+    if len(content) > MAX_MESSAGE_BYTES:
+        return f"the picture is over {MAX_MESSAGE_BYTES // 1024} KiB"
     size = _size_of(content) if content.startswith(b"\xff\xd8") and content.endswith(b"\xff\xd9") else None
     if size is None:
         return "the picture is not a whole JPEG"

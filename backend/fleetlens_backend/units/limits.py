@@ -14,5 +14,8 @@ NEW_PLACES = Limit("pictures of a coil, line or run that no reading has named", 
 GAPS = Limit("gaps in counting", 500, 1440)
 CAMERA_TROUBLES = Limit("camera faults", 20, 144)
 
+# Of the whole fleet's. One change is passed on at once, but a stream of them must not slow ingest.
+SWEEPING = Limit("milliseconds of rewriting settings", 10_000, 4_320_000)
+
 # Beyond this, what a unit does wrong is no longer written down.
 COMPLAINTS = Limit("complaints", 5, 144)

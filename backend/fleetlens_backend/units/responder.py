@@ -5,6 +5,7 @@ memory and saved with others, and after a change the fleet's settings are rewrit
 """
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -18,9 +19,11 @@ from fleetlens_backend.store.tables.readings import server
 from fleetlens_backend.units import limits
 from fleetlens_backend.units.allowances import Allowances
 from fleetlens_backend.units.cache import KnownUnit, UnitCache, act_on, complain, enter, over
-from fleetlens_backend.units.decoding import Decoded, SentPicture, Unreadable, decode_message
+from fleetlens_backend.units.clock_steps import SLACK_SECONDS, pull_back
+from fleetlens_backend.units.decoding import Decoded, SentPicture, SentSnapshot, Unreadable, decode_message
 from fleetlens_backend.units.pictures import store_picture
 from fleetlens_backend.units.plans import PlanKey, Planner
+from fleetlens_backend.units.snapshots import store_snapshot
 from fleetlens_backend.units.targets import Targets
 from fleetlens_broker.link import Message
 from fleetlens_core.messages.status import Farewell, Heartbeat, Orders, task_of
@@ -32,7 +35,12 @@ MACHINES_A_TICK = 400
 UNITS_A_SLICE = 100
 ROUTE_WEIGHT = 25  # a handheld's file lists many machines
 
-_RATES = {Up.STATUS: limits.HEARTBEATS, Up.FETCH: limits.FETCHES, Up.PICTURES: limits.PICTURES}
+_RATES = {
+    Up.STATUS: limits.HEARTBEATS,
+    Up.FETCH: limits.FETCHES,
+    Up.PICTURES: limits.PICTURES,
+    Up.SNAPSHOTS: limits.PICTURES,
+}
 _REVISION = select(server.c.revision)
 _LAST_MERGE = select(func.max(edits.c.id)).filter_by(kind="machine", action="merged")
 
@@ -51,17 +59,22 @@ class UnitResponder:
         self._revision: int | None = None  # None until the three above are loaded
         self._merged: int | None = None
         self._allowances = Allowances()
-        self._saved_at = -math.inf
+        self._saved_at = self._latest = -math.inf
         self._unswept: dict[str, None] = {}  # units whose orders may be stale, in turn
         self._model_contents: dict[str, bytes] = {}
 
     @property
     def busy(self) -> bool:
         """Whether some units have yet to hear of a change, so that `tick` should come again at once."""
-        return bool(self._unswept) and self._revision is not None
+        return (
+            bool(self._unswept)
+            and self._revision is not None
+            and self._allowances.left("", limits.SWEEPING) > 0
+        )
 
     def handle(self, messages: Sequence[tuple[str, Up, bytes]], now: float) -> list[Message]:
         """Take (unit, channel, payload) triples, and return what to publish."""
+        self._watch_clock(now)
         if self._revision is None:
             with self._transaction(now):
                 pass
@@ -89,17 +102,32 @@ class UnitResponder:
 
     def tick(self, now: float) -> list[Message]:
         """Save waiting heartbeats, and return orders for units that a change concerns."""
-        if self._revision is not None and not (self._unswept or self._cache.has_unsaved):
-            with self._database.read() as connection:
+        self._watch_clock(now)
+        if self._revision is not None and not (self._cache.has_unsaved and self._is_time_to_save(now)):
+            with self._database.read() as connection:  # ingest need not wait for the write lock
                 if connection.scalar(_REVISION) == self._revision:
-                    return []
+                    return self._sweep(connection, now)
         with self._transaction(now) as connection:
-            orders, work = [], 0
-            while self._unswept and work < MACHINES_A_TICK:
-                units = self._next_slice()
-                work += max(self._refresh(connection, units), len(units))
-                orders += [self._orders(unit, now) for unit in units if self._due(unit, now) != unit.told]
-            return orders
+            return self._sweep(connection, now)
+
+    def _sweep(self, connection: Connection, now: float) -> list[Message]:
+        orders, work, started = [], 0, time.thread_time()
+        while self._unswept and work < MACHINES_A_TICK:
+            units = self._next_slice()
+            work += max(self._refresh(connection, units), len(units))
+            orders += [self._orders(unit, now) for unit in units if self._due(unit, now) != unit.told]
+        self._allowances.spend("", limits.SWEEPING, int(1000 * (time.thread_time() - started)), overdraw=True)
+        self._allowances.keep()
+        return orders
+
+    def _is_time_to_save(self, now: float) -> bool:
+        """Ticks are far enough apart, except in a sweep."""
+        return not self._unswept or now >= self._saved_at + SAVE_SECONDS
+
+    def _watch_clock(self, now: float) -> None:
+        if now < self._latest - SLACK_SECONDS:
+            self._revision = None  # what is in memory is from the future too
+        self._latest = now
 
     def _next_slice(self) -> list[KnownUnit]:
         names, units, weight = [], [], 0
@@ -160,6 +188,8 @@ class UnitResponder:
         revision = connection.scalar(_REVISION)
         if revision == self._revision:
             return
+        if self._revision is None:
+            pull_back(connection, now)
         merged = connection.scalar(_LAST_MERGE)
         if self._revision is None or merged != self._merged:  # a merge moves units to another machine
             self._cache, self._merged = UnitCache(connection, self._allowances, now), merged
@@ -170,7 +200,9 @@ class UnitResponder:
         self._model_contents = {key: file for key, file in self._model_contents.items() if key in wanted}
         # Lines go first, as fruit is passing. Those still waiting from the last change keep their turn.
         on_lines = [unit.name for unit in self._cache.units.values() if unit.line_id]
-        self._unswept = dict.fromkeys([*on_lines, *self._unswept, *self._cache.units])
+        self._unswept = dict.fromkeys(
+            [*on_lines, *self._targets.snapshots, *self._unswept, *self._cache.units]
+        )
 
     def _take(self, connection: Connection, unit: KnownUnit, decoded: Decoded, now: float) -> list[Message]:
         match decoded:
@@ -183,6 +215,9 @@ class UnitResponder:
                 return [self._chunk(connection, unit, decoded, now)]
             case SentPicture() if receipt := store_picture(connection, unit, decoded, now):
                 return [Message(topic(unit.name, Down.PICTURE_RECEIPTS), _encode(receipt))]
+            case SentSnapshot(request) if request == self._targets.snapshot_from(unit.name, now):
+                store_snapshot(connection, unit.id, *decoded, now)
+                del self._targets.snapshots[unit.name]
             case Unreadable(reason):
                 complain(connection, unit, reason, now)
         return []
@@ -226,12 +261,19 @@ class UnitResponder:
         published = unit.assignment and self._targets.model_for(unit.name, task_of(unit.assignment.kind))
         return published.file if published else None
 
-    def _due(self, unit: KnownUnit, now: float) -> tuple[FileRef | None, FileRef | None, str | None]:
+    def _due(self, unit: KnownUnit, now: float) -> Orders:
         lot = self._targets.lot_on(unit.line_id, now) if unit.line_id else None
-        return unit.settings.ref if unit.settings else None, self._model_for(unit), lot
+        return Orders(
+            run="",
+            now=0,
+            settings=unit.settings.ref if unit.settings else None,
+            model=self._model_for(unit),
+            lot=lot,
+            snapshot=self._targets.snapshot_from(unit.name, now),
+        )
 
     def _orders(self, unit: KnownUnit, now: float, answering: Heartbeat | None = None) -> Message:
-        settings, model, lot = unit.told = self._due(unit, now)
+        unit.told = self._due(unit, now)
         run, beat = (answering.run, answering.beat) if answering else (unit.run, None)
-        orders = Orders(run=run, now=now, beat=beat, settings=settings, model=model, lot=lot)
+        orders = msgspec.structs.replace(unit.told, run=run, now=now, beat=beat)
         return Message(topic(unit.name, Down.ORDERS), _encode(orders))

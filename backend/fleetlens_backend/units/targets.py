@@ -10,6 +10,7 @@ from fleetlens_backend.packing.lot_spans import LotSpans
 from fleetlens_backend.store.tables.learning import model_files, rollouts
 from fleetlens_backend.store.tables.lines import lots
 from fleetlens_backend.store.tables.units import unit_settings
+from fleetlens_backend.units.snapshots import is_wanted, open_requests
 from fleetlens_core.messages.transfer import FileRef
 
 EVERY_UNIT = ""
@@ -36,11 +37,13 @@ class Targets:
     tunings: dict[str, Tuning]  # by unit, each already filled in from EVERY_UNIT's
     lots: dict[int, LotSpans]  # by line: those not yet closed
     ever_published: frozenset[str]  # by hash
+    snapshots: dict[str, int]  # open requests, by unit
 
     @classmethod
     def load(cls, connection: Connection, now: float) -> Self:
         hashes = frozenset(connection.scalars(select(model_files.c.sha256)))
-        return cls(_load_models(connection), _load_tunings(connection), _load_lots(connection, now), hashes)
+        models, tunings = _load_models(connection), _load_tunings(connection)
+        return cls(models, tunings, _load_lots(connection, now), hashes, open_requests(connection))
 
     def model_for(self, unit: str, task: str) -> Published | None:
         """None stands for the model that the unit was installed with."""
@@ -49,6 +52,10 @@ class Targets:
 
     def tuning_for(self, unit: str) -> Tuning:
         return self.tunings.get(unit, self.tunings[EVERY_UNIT])
+
+    def snapshot_from(self, unit: str, now: float) -> int | None:
+        request = self.snapshots.get(unit)
+        return request if request and is_wanted(request, now) else None
 
     def lot_on(self, line_id: int, now: float) -> str | None:
         spans = self.lots.get(line_id)

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 from fleetlens_core.messages.readings import Name, RunId, Seq, Time
 from fleetlens_core.messages.transfer import FileRef, Sha256
+from fleetlens_core.names import name_key
 from fleetlens_core.vocabulary import DEFAULT_RISKY, Placement, Side, Task, UnitKind
 
 Sentence = Annotated[str, Meta(max_length=300, pattern=r"\A[^\x00]*\Z")]
@@ -74,6 +75,7 @@ class Orders(Struct, kw_only=True, omit_defaults=True):
     model: FileRef | None = None  # None asks for the model that the unit was installed with
     lot: str | None = None  # the lot open on the unit's line
     any_maturity: bool = False  # that lot's cultivar is graded by appearance alone
+    snapshot: int | None = None  # a request for the camera's view, repeated until it is answered
 
 
 class CoilPlan(Struct, omit_defaults=True):
@@ -83,11 +85,15 @@ class CoilPlan(Struct, omit_defaults=True):
     home: float | None = None  # the angle at which a person approved it
 
 
-class MachinePlan(Struct):
+class MachinePlan(Struct, omit_defaults=True):
     name: str
     risky: list[Placement]
     coils: list[CoilPlan]  # in the order that a technician meets them
     site: str | None = None
+    earlier_names: list[str] = []  # as `name_key` gives them, for labels printed before a renaming
+
+    def answers_to(self, name: str | None) -> bool:
+        return name_key(name or "") in (name_key(self.name), *self.earlier_names)
 
 
 class FleetSettings(Struct, kw_only=True):

@@ -6,7 +6,8 @@ from enum import StrEnum
 from fleetlens_core.errors import FleetlensError
 
 ROOT = "fleetlens/v1"
-MAX_MESSAGE_BYTES = 256 * 1024
+MAX_MESSAGE_BYTES = 256 * 1024  # that the backend takes
+MAX_SENT_BYTES = 120 * 1024  # that we send, since hosted brokers cut the link on a packet over 128 KiB
 
 _UNIT_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -18,6 +19,7 @@ class Up(StrEnum):
     STATUS = "status"
     PICTURES = "pictures"
     FETCH = "fetch"
+    SNAPSHOTS = "snapshots"
 
 
 class Down(StrEnum):

@@ -35,6 +35,13 @@ class PictureReceipt(Struct, omit_defaults=True):
     error: str | None = None  # refused for good
 
 
+class SnapshotHeader(Struct, omit_defaults=True):
+    """Heads a JPEG of the camera's whole view, which is sent only when orders ask for it."""
+
+    request: int
+    error: Annotated[str, Meta(max_length=300)] | None = None  # why there is none
+
+
 class FileRef(Struct, frozen=True):
     sha256: Sha256
     size: Annotated[int, Meta(ge=0, le=MAX_FILE_BYTES)]

@@ -89,6 +89,7 @@ class WatchedCamera:
         return self._doubt is not None and self._doubt[0] is COVERED
 
     def close(self) -> None:
+        self.latest = None
         self.device.close()
         self._is_open = False
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fleetlens_core.messages.readings import Reading, SpiralReading
-from fleetlens_core.messages.transfer import PictureReason
+from fleetlens_core.messages.transfer import PictureHeader, PictureReason
 from fleetlens_core.risk import CoilRule
 from fleetlens_core.vocabulary import UNSURE, Side, label_for_side
 from fleetlens_device.hardware.lcd import Rows
@@ -20,6 +20,7 @@ from fleetlens_device.settings import UnitSettings
 from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.settings import ServerSettings
 from fleetlens_device.uplink.gaps import Gaps
+from fleetlens_device.uplink.kept_crops import KeptCrops
 from fleetlens_device.uplink.pictures import PictureSender
 from fleetlens_models.pictures import Picture, encode_jpeg
 from fleetlens_models.spiral.classifier import CoilAnswer
@@ -59,6 +60,7 @@ class UnitParts:
     outbox: Outbox
     server_settings: ServerSettings
     pictures: PictureSender
+    crops: KeptCrops
     gaps: Gaps
     sync_row: Callable[[], str]
     is_online: Callable[[], bool]
@@ -71,12 +73,18 @@ class UnitParts:
 
     def record(self, captures: Sequence[Capture], notes: Mapping[str, object] | None = None) -> None:
         """Save readings, and queue the pictures that are due. Raises DiskError."""
-        saved = self.outbox.add(*(capture.reading for capture in captures), notes=notes)
-        for reading, capture in zip(saved, captures, strict=True):
-            reason = None if capture.repeat else self._reason_for_picture(reading)
-            sample = random.random() < self.settings.sample_share
-            if reason or sample:
-                self.pictures.add(reading, reason or "sample", sample, functools.partial(_jpeg, capture.crop))
+        with self.crops.lock:
+            saved = self.outbox.add(*(capture.reading for capture in captures), notes=notes)
+            for reading, capture in zip(saved, captures, strict=True):
+                self._picture(reading, capture)
+
+    def _picture(self, reading: Reading, capture: Capture) -> None:
+        reason = None if capture.repeat else self._reason_for_picture(reading)
+        sample, jpeg = random.random() < self.settings.sample_share, functools.partial(_jpeg, capture.crop)
+        if reason or sample:
+            self.pictures.add(PictureHeader(self.outbox.run, reading, reason or "sample", sample), jpeg)
+        elif isinstance(reading, SpiralReading) and reading.machine:
+            self.crops.keep(reading, jpeg, repeat=capture.repeat)
 
     def _reason_for_picture(self, reading: Reading) -> PictureReason | None:
         if reading.label == UNSURE:

@@ -11,7 +11,7 @@ from fleetlens_device.hardware.buttons import Button, Buttons
 from fleetlens_device.hardware.camera import Frame
 from fleetlens_device.hardware.lcd import Rows
 from fleetlens_device.kinds import screens
-from fleetlens_device.kinds.aim import Aim, filling, is_crop, read_qr
+from fleetlens_device.kinds.aim import read_qr
 from fleetlens_device.kinds.base import Capture, Kind, UnitParts, coil_reading
 from fleetlens_device.kinds.motion import Stillness
 from fleetlens_device.kinds.round import Round, machine_on_label
@@ -19,6 +19,7 @@ from fleetlens_device.outbox_file import DiskError
 from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.selftest import try_classifier
 from fleetlens_models.pictures import Picture
+from fleetlens_models.spiral.aim import Aim, filling, is_crop
 from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
 from fleetlens_models.spiral.geometry import crop_around
 
@@ -39,7 +40,7 @@ class Handheld(Kind):
         self._parts = parts
         self._buttons = buttons
         self._round = Round()
-        self._aim = Aim()
+        self._aim = Aim(self.models.judge)
         self._stillness = Stillness()
         self._live: CoilAnswer | None = None
         self._looked_at = self._pressed_at = self._notice_ends = -math.inf
@@ -75,6 +76,10 @@ class Handheld(Kind):
             self._live = None
             if not self._read_label(frame.picture) and self._round.machine is None:
                 self._live = self._judge(frame.picture)[0]
+
+    def update_model(self) -> None:
+        if self.models.swap():
+            self._aim = Aim(self.models.judge)
 
     def rows(self) -> Rows:
         now, fault = uptime(), self._parts.camera.fault

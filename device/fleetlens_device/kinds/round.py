@@ -35,20 +35,18 @@ class Round:
         """A machine that is under way keeps its list of coils, so that no scan lands on the wrong slot."""
         if machines is not self.machines:
             machine, scanning_freely = self.machine, bool(self.machines) and self.machine is None
-            names = [plan.name for plan in machines]
             self.machines = machines
-            if machine and machine.name in names:
-                self.choice = names.index(machine.name)
+            if machine and (found := self._find(machine.name)) is not None:
+                self.choice = found
             else:
-                self.choice = len(names) if scanning_freely else 0
+                self.choice = len(machines) if scanning_freely else 0
 
     def choose(self, name: str) -> bool:
         """Go straight to a machine's first coil, if it is on the route."""
-        names = [plan.name for plan in self.machines]
-        if name in names:
-            self.choice, self.position = names.index(name), None
+        if (found := self._find(name)) is not None:
+            self.choice, self.position = found, None
             self.enter()
-        return name in names
+        return found is not None
 
     def enter(self) -> None:
         self._entered, self.position = self.machine, 0
@@ -64,6 +62,9 @@ class Round:
             self.choice = (self.choice - 1) % (len(self.machines) + 1)
         else:
             self.position = self.position - 1 if self.position else None
+
+    def _find(self, name: str) -> int | None:
+        return next((number for number, plan in enumerate(self.machines) if plan.answers_to(name)), None)
 
 
 def machine_on_label(text: str) -> tuple[str, bool]:

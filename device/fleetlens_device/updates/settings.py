@@ -55,11 +55,19 @@ class ServerSettings:
             return f"The server's settings were refused: {self._refused[1]}"
         return None
 
-    def rule_for(self, machine: str | None, slot: str | None, side: Side) -> CoilRule:
+    def plan_for(self, machine: str | None) -> MachinePlan | None:
         """A mounted unit's one plan is its own, whatever its machine has been renamed to."""
         mounted = self._own.kind == "mounted"
-        plan = next((plan for plan in self.machines if mounted or plan.name == machine), None)
-        if plan is None:
+        return next((plan for plan in self.machines if mounted or plan.answers_to(machine)), None)
+
+    @property
+    def machine_name(self) -> str:
+        """What the server now calls a mounted unit's machine."""
+        plan = self.plan_for(self._own.machine)
+        return plan.name if plan else self._own.machine or ""
+
+    def rule_for(self, machine: str | None, slot: str | None, side: Side) -> CoilRule:
+        if (plan := self.plan_for(machine)) is None:
             return CoilRule(frozenset(self._settings.risky))
         key = (name_key(slot or ""), side)
         coil = next((coil for coil in plan.coils if (name_key(coil.slot), coil.side) == key), CoilPlan(""))

@@ -3,12 +3,13 @@
 import logging
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
 from fleetlens_broker.address import BrokerAddress
 from fleetlens_broker.link import Link, Message
+from fleetlens_core.messages.readings import Receipt
 from fleetlens_core.messages.status import Farewell
 from fleetlens_core.messages.topics import Up, topic
 from fleetlens_device.clock import uptime
@@ -32,6 +33,7 @@ class Uplink:
         exchanges: Sequence[Exchange] = (),
         *,
         cut: threading.Event | None = None,
+        on_receipt: Callable[[Receipt], None] = lambda receipt: None,
     ) -> None:
         self.cut = cut or threading.Event()  # while set, the unit behaves as if it had no network
         self.turned_at = uptime()  # when the thread last went round, for the watchdog
@@ -40,7 +42,8 @@ class Uplink:
         self._run = outbox.run
         # Readings come first, so that nothing else can hold them up.
         self._exchanges = {
-            topic(unit, exchange.channel): exchange for exchange in (ReadingSender(outbox), *exchanges)
+            topic(unit, exchange.channel): exchange
+            for exchange in (ReadingSender(outbox, on_receipt), *exchanges)
         }
         self._link: Link | None = None
         self.connection = ""  # the latest that came up
@@ -88,7 +91,7 @@ class Uplink:
                 self.connection, self._answered, self._asked_at = link.connection, False, math.inf
                 for exchange in self._exchanges.values():
                     exchange.connected(now, link.connection)
-            due = min(due, *(exchange.step(now, self._send) for exchange in self._exchanges.values()))
+            due = min(due, *(exchange.step(now, self.send) for exchange in self._exchanges.values()))
         for message in link.poll(max(due - uptime(), 0)):
             if message.retained or message.topic not in self._exchanges:
                 continue
@@ -98,7 +101,8 @@ class Uplink:
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 log.warning("Ignored a message on %s: %s", message.topic, error)
 
-    def _send(self, channel: Up, payload: bytes) -> None:
+    def send(self, channel: Up, payload: bytes) -> None:
+        """Only from the uplink's own thread."""
         if self._link:
             self._link.publish(topic(self._unit, channel), payload)
         if channel in (Up.READINGS, Up.STATUS):

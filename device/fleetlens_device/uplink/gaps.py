@@ -9,6 +9,7 @@ from fleetlens_device.outbox import Outbox
 
 MOST_KEPT = 100
 JOIN_SECONDS = 1.0
+AHEAD_SECONDS = 30.0
 
 
 class _Span(Struct):
@@ -58,6 +59,9 @@ class Gaps:
             for span in self._spans:
                 start = self._outbox.unix_time(span.start_run or span.run, span.start)
                 end = self._outbox.unix_time(span.run, span.end)
+                # One that lies ahead took its time from a server's clock that has since been put right.
+                if span.dated and span.dated.end > self._outbox.clock.now() + AHEAD_SECONDS:
+                    span.dated = None
                 if not span.dated and start is not None and end is not None:
                     span.dated = Gap(min(start, end), end, span.reason)
             self._spans = [span for span in self._spans if span.dated]

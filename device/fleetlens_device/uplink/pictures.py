@@ -4,15 +4,15 @@ import contextlib
 import logging
 import math
 import threading
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from fleetlens_core.backoff import Backoff
-from fleetlens_core.messages.readings import Reading
 from fleetlens_core.messages.topics import Down, Up
-from fleetlens_core.messages.transfer import PictureHeader, PictureReason, PictureReceipt, pack, unpack
+from fleetlens_core.messages.transfer import PictureHeader, PictureReceipt, pack, unpack
 from fleetlens_device.hardware.vitals import free_bytes
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.uplink.exchange import Send
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 MOST_WAITING = 300
 SPARE_BYTES = 50 * 2**20  # the last of the disk is kept for readings
+MOST_TRIES = 8  # while all else is answered; a broker may be refusing it for its size
 DAY = 86_400
 ROUTINE_SHARE = 0.75  # of the budget; the rest is kept for pictures of risky coils and their repair
 
@@ -32,9 +33,13 @@ class PictureSender:
 
     channel = Down.PICTURE_RECEIPTS
 
-    def __init__(self, outbox: Outbox, megabytes_a_day: Callable[[], float]) -> None:
+    def __init__(
+        self, outbox: Outbox, megabytes_a_day: Callable[[], float], is_online: Callable[[], bool]
+    ) -> None:
         self._outbox = outbox
         self._megabytes_a_day = megabytes_a_day
+        self._is_online = is_online
+        self._tries: Counter[Path] = Counter()
         self._folder = outbox.folder / "pictures"
         self._lock = threading.Lock()
         self._waiting = sorted(self._folder.glob("[012]-*.picture"))
@@ -48,11 +53,15 @@ class PictureSender:
         """Whether a picture is waiting that today's budget allows."""
         return bool(self._waiting) and not self._blocked
 
-    def add(self, reading: Reading, reason: PictureReason, sample: bool, jpeg: Callable[[], bytes]) -> None:
+    @property
+    def has_room(self) -> bool:
+        return bool(self._megabytes_a_day()) and (free_bytes(self._outbox.folder) or 0) >= SPARE_BYTES
+
+    def add(self, header: PictureHeader, jpeg: Callable[[], bytes]) -> None:
         """Queue the picture of a reading from `Outbox.add`, if there is room. Any thread may call."""
         # Samples rank alike whatever they show, or a spent budget would bias them.
-        rank = _SAMPLE if sample else _UNSURE if reason == "unsure" else _URGENT
-        if not self._megabytes_a_day() or (free_bytes(self._outbox.folder) or 0) < SPARE_BYTES:
+        rank = _SAMPLE if header.sample else _UNSURE if header.reason == "unsure" else _URGENT
+        if not self.has_room:
             return
         with self._lock:
             if len(self._waiting) >= MOST_WAITING:
@@ -64,7 +73,7 @@ class PictureSender:
             path = self._folder / f"{rank}-{self._number:012}.picture"
             try:
                 self._folder.mkdir(exist_ok=True)
-                path.write_bytes(pack(PictureHeader(self._outbox.run, reading, reason, sample), jpeg()))
+                path.write_bytes(pack(header, jpeg()))
             except OSError as error:
                 log.warning("A picture was not saved: %s", error)
                 return
@@ -76,7 +85,7 @@ class PictureSender:
 
     def step(self, now: float, send: Send) -> float:
         waiting = self._waiting
-        if not waiting or self._outbox.held or not self._outbox.clock.sure:
+        if not waiting or self._outbox.held or not (self._outbox.clock.sure and self._is_online()):
             return math.inf
         if now < self._retry.due:
             return self._retry.due
@@ -84,7 +93,9 @@ class PictureSender:
         if self._blocked == (today, budget, path):
             return math.inf
         self._blocked = None
-        if (message := self._read(path)) is None:
+        if self._tries[path] >= MOST_TRIES or (message := self._read(path)) is None:
+            log.warning("A picture is dropped: it is damaged, or never gets through")
+            self._retry.reset()
             with self._lock:
                 self._discard(path)
             return now
@@ -97,6 +108,7 @@ class PictureSender:
         self._outbox.remember("picture bytes", (today, spent))
         self._flying = (path, header.run, header.reading.seq)
         send(Up.PICTURES, payload)
+        self._tries[path] += 1
         self._retry.tried(now)
         return self._retry.due
 
@@ -123,6 +135,7 @@ class PictureSender:
 
     def _discard(self, path: Path) -> None:
         self._waiting = [other for other in self._waiting if other != path]
+        del self._tries[path]
         with contextlib.suppress(OSError):
             path.unlink()
 

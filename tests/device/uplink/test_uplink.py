@@ -5,7 +5,7 @@ import sys
 import time
 
 from fleetlens_core.messages.readings import Receipt, SpiralReading
-from fleetlens_core.messages.topics import MAX_MESSAGE_BYTES, Down, Up
+from fleetlens_core.messages.topics import MAX_SENT_BYTES, Down, Up
 from fleetlens_device.clock import uptime
 from fleetlens_device.outbox import Outbox
 from fleetlens_device.uplink.connection import Uplink
@@ -30,7 +30,7 @@ def test_a_backlog_goes_in_batches_under_the_size_limit_and_each_reading_once(tm
         with sending(outbox, mosquitto):
             eventually(lambda: not outbox.held)
     assert len(backend.stored) == sum(len(batch.readings) for batch, _ in backend.batches) == 2000
-    assert MAX_MESSAGE_BYTES / 2 < max(size for _, size in backend.batches) <= MAX_MESSAGE_BYTES
+    assert MAX_SENT_BYTES / 2 < max(size for _, size in backend.batches) <= MAX_SENT_BYTES < 127 * 1024
 
 
 def test_a_batch_that_the_broker_took_and_the_backend_lost_is_sent_again(tmp_path, mosquitto, backend):

@@ -1,6 +1,17 @@
 """Units, as their heartbeats describe them, and troubles other than coils."""
 
-from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, Table, Text, false
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    false,
+)
 
 from fleetlens_backend.store.tables.base import metadata
 
@@ -37,6 +48,16 @@ unit_settings = Table(
     Column("confirm_minutes", Double),
     Column("picture_megabytes_a_day", Double),
     Column("route", Text),
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("unit_id", ForeignKey("units.id"), primary_key=True),
+    Column("request", BigInteger, nullable=False),  # when it was asked for, in Unix milliseconds
+    Column("taken_at", Double),  # empty until the unit answers
+    Column("error", Text),
+    Column("jpeg", LargeBinary),
 )
 
 gaps = Table(
