@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import tzinfo
 from typing import Protocol, TypeVar
 
 from sqlalchemy import select
 
 from fleetlens_backend.fleet.edits import note_edit
 from fleetlens_backend.fleet.names import id_if_known
+from fleetlens_backend.fleet.times import zone_of
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.names import ensure_coil_ids, id_of
@@ -72,6 +74,13 @@ def layout_of(database: Database, machine: str) -> Layout:
         slot_rules={slot.casefold(): rules.for_coil(model, slot) for slot in ruled},
         is_new=found is None,
     )
+
+
+def machine_zone(database: Database, machine: str) -> tzinfo:
+    """Its site's time zone, or else the server's."""
+    with database.read() as connection:
+        site = connection.scalar(select(machines.c.site).filter_by(name=machine))
+        return zone_of(connection, site)
 
 
 def save_layout(database: Database, machine: str, trays: Sequence[Tray], by: str) -> None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fleetlens_core.scanning.layout import Tray
+from fleetlens_core.scanning.layout import Tray, span_words
 from fleetlens_core.vocabulary import CoilLabel, Side, coil_name
 
 # Only the first four are stored. "repeated" is a coil that another of the photos shows as well.
@@ -44,6 +44,10 @@ class SeenRow(Struct):
     coils: Tray  # those that it seems to show
     sure: bool
 
+    @property
+    def guess(self) -> str:
+        return span_words(self.coils) if self.coils else ""
+
 
 class ShownPhoto(Struct):
     photo: int
@@ -61,6 +65,7 @@ class Review(Struct, kw_only=True):
     rows: list[SeenRow]
     trays: list[Tray]
     proposed: bool  # the trays are not yet the machine's list
+    lettered: bool  # they are named A1, A2 and so on, and each can be made double
     unseen: list[str]  # coils of the trays that no photo shows
     notes: list[str]
     saved: Literal["no", "waiting", "yes"] = "no"  # "waiting" is for the backend's receipt
@@ -72,4 +77,4 @@ class Review(Struct, kw_only=True):
     @property
     def new_list(self) -> list[Tray] | None:
         """What saving makes the machine's list. A proposal that is partly in doubt is not kept."""
-        return self.trays if self.proposed and all(row.sure for row in self.rows) else None
+        return self.trays if self.proposed and all(row.sure for row in self.rows if row.coils) else None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fleetlens_models.spiral.geometry import Circle
 
-Numbers = NDArray[np.float64]
+Numbers = NDArray[np.floating[Any]]
 
 _MOST_ROLL = math.radians(40)
 _MOST_CONVERGENCE = 0.5  # about 35 degrees to one side, with a phone's main camera
