@@ -62,7 +62,8 @@ class PhoneService(socketserver.ThreadingUnixStreamServer):
     def answer(self, call: Call) -> object:
         match call:
             case Wake():
-                return threading.Thread(target=self.wake, daemon=True).start()
+                threading.Thread(target=self.wake, daemon=True).start()
+                return None
             case AddPhoto():
                 return self._add(call)
             case Look(scan, by, layout, correction):
