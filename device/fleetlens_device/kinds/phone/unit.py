@@ -12,6 +12,7 @@ import msgspec
 from fleetlens_broker.address import BrokerAddress
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.messages.status import Heartbeat, Orders
+from fleetlens_core.messages.transfer import PictureHeader
 from fleetlens_core.scanning.layout import Layout
 from fleetlens_core.scanning.review import Review
 from fleetlens_core.workers import Workers
@@ -58,12 +59,12 @@ class Phone:
         self._outbox = outbox = Outbox(settings.state_folder, _ServerClock())
         self._models = ModelVersions(settings, CoilClassifier, try_classifier)
         self._locator = CoilLocator(classifier=self._models.judge)
-        self._pictures = PictureSender(outbox, lambda: PICTURE_MEGABYTES_A_DAY)
+        self._pictures = PictureSender(outbox, lambda: PICTURE_MEGABYTES_A_DAY, lambda: self._uplink.online)
         heartbeats = HeartbeatSender(
             outbox, Gaps(outbox), describe=self._heartbeat, health=lambda: self._models.state, obey=self._obey
         )
         exchanges = (heartbeats, Downloader(outbox.folder / "downloads", self._downloads), self._pictures)
-        self._uplink = Uplink(settings.unit, brokers, outbox, exchanges)
+        self._uplink: Uplink = Uplink(settings.unit, brokers, outbox, exchanges)
         self._workers = Workers()
         self._looking = threading.Lock()  # one photo at a time, which bounds the memory
         self._saving = threading.Lock()
@@ -125,7 +126,7 @@ class Phone:
         numbered = self._outbox.add(*(reading for reading, _, _ in captures))
         for reading, (_, reason, crop) in zip(numbered, captures, strict=True):
             if reason:
-                self._pictures.add(reading, reason, False, partial(bytes, crop))
+                self._pictures.add(PictureHeader(self._outbox.run, reading, reason), partial(bytes, crop))
         return msgspec.structs.replace(review, saved="waiting", notes=[])
 
     def _silence(self) -> str:
