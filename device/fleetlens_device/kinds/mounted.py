@@ -104,7 +104,7 @@ class Mounted(Kind):
         if not bottoms or not parts.is_online():
             bottoms.append(parts.sync_row())
         summary = f"{len(risky)} RISK" if risky else f"{len(self._coils) - unknown} OK"
-        return screens.spread(parts.settings.machine or "", summary), screens.in_turn(bottoms, seconds)
+        return screens.spread(parts.server_settings.machine_name, summary), screens.in_turn(bottoms, seconds)
 
     def update_model(self) -> None:
         if self.models.swap():
