@@ -4,38 +4,37 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import Connection, Row, func, select
 
+from fleetlens_backend.fleet.names import id_if_known
 from fleetlens_backend.fleet.scope import EVERYTHING, Scope
+from fleetlens_backend.fleet.silence import is_backend_alive, is_overdue, is_silent
 from fleetlens_backend.fleet.times import day_bounds, zone_of
-from fleetlens_backend.fleet.troubles import (
-    is_standing,
-)
+from fleetlens_backend.fleet.troubles import is_standing
+from fleetlens_backend.packing.lot_records import Lot, read_lots
+from fleetlens_backend.packing.lot_spans import LotSpans
+from fleetlens_backend.packing.tally import Counts as Counts
+from fleetlens_backend.packing.tally import Tally
+from fleetlens_backend.packing.totals import lot_totals, total_between, totals_by_minute
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.fleet import lines
-from fleetlens_backend.store.tables.lines import COUNTS, lot_tallies, lots, tallies
+from fleetlens_backend.store.tables.lines import lots, tallies
+from fleetlens_backend.store.tables.readings import server
 from fleetlens_backend.store.tables.units import troubles, units
 
-Counts = dict[str, int]  # by label: A to E, then Unsure
-
-_SUMS = [func.sum(tallies.c[column]) for column in COUNTS]
-_IN_SPAN = (
-    tallies.c.line_id == bindparam("line"),
-    tallies.c.minute >= bindparam("start"),
-    tallies.c.minute < bindparam("end"),
-)
-_TOTAL = select(*_SUMS).where(*_IN_SPAN)
-_BY_MINUTE = select(tallies.c.minute, *_SUMS).where(*_IN_SPAN).group_by(tallies.c.minute)
+NOT_KNOWN = "Not known"
+BEHIND_SECONDS = 30.0  # a unit whose stored readings lag its heartbeat by more has a backlog to send
 
 
 @dataclass(frozen=True)
 class OpenLot:
-    name: str
-    grower: str | None
-    block: str | None
-    cultivar: str | None
-    opened_at: float
-    counts: Counts
+    record: Lot
+    tally: Tally
+    any_maturity: bool
+
+    @property
+    def counts(self) -> Counts:
+        return self.tally.counts
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,8 @@ class Line:
     name: str
     site: str | None
     zone: tzinfo
-    per_minute: float  # over the last whole minute and the present one
+    retired_at: float | None
+    per_minute: float | None  # over the last whole minute and the present one; None while it is `blind`
     today: Counts
     last_fruit_at: float | None
     lot: OpenLot | None
@@ -56,80 +56,79 @@ class Line:
 def list_lines(
     database: Database, now: float, name: str | None = None, scope: Scope = EVERYTHING
 ) -> list[Line]:
+    """Those in service, or the one of that name even if it is retired."""
     last_minute = select(func.max(tallies.c.minute)).where(tallies.c.line_id == lines.c.id).scalar_subquery()
-    query = select(lines, last_minute.label("last_minute")).where(scope.holds_line()).order_by(lines.c.name)
-    counting = select(units).where(units.c.line_id.is_not(None), units.c.retired_at.is_(None))
+    query = select(lines, last_minute.label("last_minute")).order_by(lines.c.name)
+    counting = select(units, is_silent(now).label("silent"), is_overdue(now).label("overdue")).where(
+        units.c.line_id.is_not(None), units.c.retired_at.is_(None)
+    )
     unusual = select(troubles.c.line_id, troubles.c.detail).where(is_standing("grades"))
     with database.read() as connection:
-        rows = connection.execute(query if name is None else query.where(lines.c.name == name)).all()
+        in_service = scope.holds_line() & lines.c.retired_at.is_(None)
+        wanted = in_service if name is None else lines.c.id == id_if_known(connection, lines, name)
+        rows = connection.execute(query.where(wanted)).all()
         counters = {row.line_id: row for row in connection.execute(counting.order_by(units.c.heard_at))}
         warnings = dict(connection.execute(unusual).all())
-        open_lots = _open_lots(connection)
+        listening_since = connection.scalar(select(server.c.connected_at).where(is_backend_alive(now)))
         zones = {site: zone_of(connection, site) for site in {row.site for row in rows}}
+        spans = LotSpans.of_lines(connection, [row.id for row in rows], since=now - 2 * 86_400)
+        open_lots = {lot.line_id: lot for lot in read_lots(connection, lots.c.closed_at.is_(None))}
         found = []
         for row in rows:
             zone, unit, minute = zones[row.site], counters.get(row.id), int(now // 60)
-            lately = _total(connection, row.id, (minute - 1) * 60, (minute + 1) * 60)
+            lately = total_between(connection, spans[row.id], (minute - 1) * 60, (minute + 1) * 60).total
+            today = day_bounds(datetime.fromtimestamp(now, zone).date(), zone)
+            blind = _blindness(unit, listening_since, has_fruit=lately > 0)
             found.append(
                 Line(
                     row.id,
                     row.name,
                     row.site,
                     zone,
-                    sum(lately.values()) * 60 / (60 + now % 60),
-                    _total(connection, row.id, *day_bounds(datetime.fromtimestamp(now, zone).date(), zone)),
+                    row.retired_at,
+                    None if blind else lately * 60 / (60 + now % 60),
+                    total_between(connection, spans[row.id], *today).counts,
                     _last_fruit_at(row.last_minute, unit),
-                    open_lots.get(row.id),
+                    _open_lot(connection, spans[row.id], open_lots.get(row.id)),
                     unit.name if unit else None,
-                    _blindness(unit, now),
+                    blind,
                     warnings.get(row.id),
                 )
             )
         return found
 
 
-def counts_by_minute(database: Database, line: Line, now: float, minutes: int) -> list[tuple[float, Counts]]:
-    """The start of each of the last minutes, and its counts. The last is still filling."""
+def counts_by_minute(
+    database: Database, line: Line, now: float, minutes: int
+) -> list[tuple[float, Counts | None]]:
+    """The start of each of the last minutes, and its counts, or None where nothing is known yet."""
     span = range(int(now // 60) - minutes + 1, int(now // 60) + 1)
     with database.read() as connection:
-        rows = connection.execute(_BY_MINUTE, {"line": line.id, "start": span.start, "end": span.stop})
-        counted = {row.minute: row[1:] for row in rows}
-    return [(minute * 60.0, _counts(counted.get(minute, [0] * len(COUNTS)))) for minute in span]
+        spans = LotSpans.of_lines(connection, [line.id], since=span.start * 60)[line.id]
+        counted = totals_by_minute(connection, spans, span)
+    known_until = (line.last_fruit_at or 0) if line.blind else now
+    return [
+        (minute * 60.0, counted[minute].counts if minute * 60 <= known_until else None) for minute in span
+    ]
 
 
 def counts_by_day(database: Database, line: Line, now: float, days: int) -> list[tuple[date, Counts]]:
     """The days of the line's site on which it counted fruit, newest first."""
     today = datetime.fromtimestamp(now, line.zone).date()
     with database.read() as connection:
+        spans = LotSpans.of_lines(connection, [line.id], since=now - (days + 1) * 86_400)[line.id]
         totals = [
-            (day, _total(connection, line.id, *day_bounds(day, line.zone)))
+            (day, total_between(connection, spans, *day_bounds(day, line.zone)))
             for day in (today - timedelta(days=back) for back in range(days))
         ]
-    return [(day, counts) for day, counts in totals if any(counts.values())]
+    return [(day, tally.counts) for day, tally in totals if tally.total]
 
 
-def _total(connection: Connection, line_id: int, start: float, end: float) -> Counts:
-    span = {"line": line_id, "start": int(start // 60), "end": int(end // 60)}
-    return _counts(connection.execute(_TOTAL, span).one())
-
-
-def _counts(sums: Any) -> Counts:
-    return {column.capitalize(): int(count or 0) for column, count in zip(COUNTS, sums, strict=True)}
-
-
-def _open_lots(connection: Connection) -> dict[int, OpenLot]:
-    its_tally = (lot_tallies.c.line_id == lots.c.line_id) & (lot_tallies.c.lot == lots.c.name)
-    query = (
-        select(*(lot_tallies.c[column] for column in COUNTS), lots)
-        .select_from(lots.outerjoin(lot_tallies, its_tally))
-        .where(lots.c.closed_at.is_(None))
-    )
-    return {
-        row.line_id: OpenLot(
-            row.name, row.grower, row.block, row.cultivar, row.opened_at, _counts(row[: len(COUNTS)])
-        )
-        for row in connection.execute(query)
-    }
+def _open_lot(connection: Connection, spans: LotSpans, lot: Lot | None) -> OpenLot | None:
+    if lot is None:
+        return None
+    total = lot_totals(connection, spans).get(lot.name)
+    return OpenLot(lot, total.tally if total else Tally(), lot.name in spans.any_maturity)
 
 
 def _last_fruit_at(last_minute: int | None, unit: Row[Any] | None) -> float | None:
@@ -140,9 +139,16 @@ def _last_fruit_at(last_minute: int | None, unit: Row[Any] | None) -> float | No
     return min(max(arrived, last_minute * 60.0), (last_minute + 1) * 60.0)
 
 
-def _blindness(unit: Row[Any] | None, now: float) -> str | None:
+def _blindness(unit: Row[Any] | None, listening_since: float | None, *, has_fruit: bool) -> str | None:
+    """No fruit means an idle line only where a unit has lately said that it is watching and has sent all."""
+    if listening_since is None:
+        return NOT_KNOWN
     if unit is None:
-        return None
-    if unit.link != "up" or (unit.silent_at or now) < now:
+        return None if has_fruit else NOT_KNOWN
+    if unit.silent or unit.link == "stopped":
         return "Unit offline"
-    return "Camera fault" if unit.camera_fault else None
+    if unit.overdue or (unit.heard_at < listening_since and not has_fruit):
+        return NOT_KNOWN
+    if unit.camera_fault:
+        return "Camera fault"
+    return "Catching up" if unit.synced_until and unit.synced_until < unit.heard_at - BEHIND_SECONDS else None

@@ -8,10 +8,11 @@ from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.tables.fleet import lines
 
 
-def list_lines(database: Database) -> dict[str, str | None]:
-    """Each line, with its site if it has one."""
+def list_lines(database: Database, *, retired: bool = False) -> dict[str, str | None]:
+    """Each line that is in service, or else each that is retired, with its site if it has one."""
+    query = select(lines).where(lines.c.retired_at.is_not(None) if retired else lines.c.retired_at.is_(None))
     with database.read() as connection:
-        return {row.name: row.site for row in connection.execute(select(lines).order_by(lines.c.name))}
+        return {row.name: row.site for row in connection.execute(query.order_by(lines.c.name))}
 
 
 def set_line_site(database: Database, line: str, site: str | None) -> None:

@@ -1,123 +1,138 @@
-"""Keeping the counts of fruit: adding new ones, and moving them when a lot opens or closes."""
+"""Adding fruit to the tallies. `FruitCounts.add` runs for every fruit that ingest stores."""
 
-from sqlalchemy import Connection, func, select
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import product
+from operator import add
+from typing import Any, get_args
+
+from sqlalchemy import Connection, Row, tuple_
 
 from fleetlens_backend.packing.lot_spans import LotSpans
+from fleetlens_backend.packing.tally import (
+    FIRST_ASPECT,
+    FIRST_BAND,
+    LABELS,
+    LENGTH_SUM,
+    PAIRS,
+    WIDTH_SUM,
+    WIDTHS,
+)
 from fleetlens_backend.store.bulk import Rows
-from fleetlens_backend.store.tables.lines import COUNTS, lot_tallies, tallies
-from fleetlens_backend.store.tables.readings import readings
-from fleetlens_core.errors import FleetlensError
+from fleetlens_backend.store.tables.lines import (
+    BAND_EDGES,
+    COUNTS,
+    NUMBERS,
+    line_units,
+    lot_tallies,
+    lots,
+    tallies,
+)
+from fleetlens_core.grades import aspects_of, graded
+from fleetlens_core.messages.readings import MangoReading
+from fleetlens_core.vocabulary import APPEARANCES, MATURITIES, MangoLabel
 
-LABELS = tuple(column.capitalize() for column in COUNTS)
+MinuteKey = tuple[int, int, float, float, str, bool]  # the keys of `tallies` and `lot_tallies`
+SpanKey = tuple[int, float, str, bool]
 
-Key = tuple[int, int, str, str, bool]  # line, minute, lot, sent lot, time unsure
+_CLOCKLESS = 0  # in place of the index of the next border, which is never 0
+_LINE_UNITS = Rows(line_units, "line_id unit_id first_minute")
+# Fruit that has only a grade is quicker to write without the other columns.
+MINUTE_ROWS, SPAN_ROWS = (
+    {
+        len(numbers): Rows(table, " ".join((*table.primary_key.columns.keys(), *numbers, ends)))
+        for numbers in (COUNTS, NUMBERS)
+    }
+    for table, ends in ((tallies, "first_id last_id"), (lot_tallies, "first_minute last_minute"))
+)
 
-_POSITIONS = {label: position for position, label in enumerate(LABELS)}
-_TALLIES = Rows(tallies, f"line_id minute lot sent_lot time_unsure {' '.join(COUNTS)} first_id last_id")
-_LOT_TALLIES = Rows(lot_tallies, f"line_id lot {' '.join(COUNTS)} first_minute last_minute")
+
+def _positions(*reading: Any) -> tuple[int, ...]:
+    grade, aspects = LABELS.index(graded(*reading)), aspects_of(*reading)
+    return (grade, FIRST_ASPECT + PAIRS.index(aspects)) if aspects else (grade,)
+
+
+_OF_LABEL = {label: position for position, label in enumerate(LABELS)}
+_OF_ASPECTS = {
+    key: _positions(*key) for key in product(get_args(MangoLabel), (*MATURITIES, None), APPEARANCES)
+}
 
 
 class FruitCounts:
     """Fruit that is not yet in the tallies."""
 
     def __init__(self) -> None:
-        self.rows: dict[Key, list[int]] = {}
+        self.rows: dict[tuple[LotSpans, int, int, int, str | None], list[int]] = {}
+        self._width = len(COUNTS)
 
-    def count(
-        self, spans: LotSpans, at: float, sent_lot: str | None, label: str, unsure: bool = False
-    ) -> None:
-        key = (spans.line_id, int(at) // 60, spans.lot_at(at, sent_lot, unsure), sent_lot or "", unsure)
-        if (counts := self.rows.get(key)) is None:
-            counts = self.rows[key] = [0, 0, 0, 0, 0, 0]
-        counts[_POSITIONS[label]] += 1
+    def count(self, spans: LotSpans, at: float, lot: str | None, label: Any, unsure: bool) -> None:
+        self.add(
+            spans,
+            at,
+            MangoReading(seq=1, at=at, confidence=1, label=label, line="", lot=lot, time_unsure=unsure),
+        )
+
+    def add(self, spans: LotSpans, at: float, fruit: MangoReading | Row[Any], unit_id: int = 0) -> None:
+        border = _CLOCKLESS if fruit.time_unsure else bisect_right(spans.borders, at)
+        key = (spans, unit_id, int(at) // 60, border, fruit.lot)
+        if (numbers := self.rows.get(key)) is None:
+            numbers = self.rows[key] = [0] * len(NUMBERS)
+        if fruit.appearance is None:
+            numbers[_OF_LABEL[fruit.label]] += 1
+        else:
+            self._width = len(numbers)
+            for position in _OF_ASPECTS[fruit.label, fruit.maturity, fruit.appearance]:
+                numbers[position] += 1
+        if length := fruit.length_mm:
+            self._width = len(numbers)
+            numbers[FIRST_BAND + bisect_right(BAND_EDGES, length)] += 1
+            numbers[LENGTH_SUM] += int(length * 10 + 0.5)
+            if width := fruit.width_mm:
+                numbers[WIDTH_SUM] += int(width * 10 + 0.5)
+                numbers[WIDTHS] += 1
+
+    def keyed(self) -> Iterator[tuple[LotSpans, int, MinuteKey, SpanKey, list[int]]]:
+        """Each row's line and unit, its keys in the two tables, and its numbers."""
+        for (spans, unit_id, minute, border, sent_lot), numbers in self.rows.items():
+            line_id, sent_lot, clockless = spans.line_id, sent_lot or "", border == _CLOCKLESS
+            since, first, last = 0.0, 0.0, 60.0
+            if not clockless:
+                since, until, start = spans.borders[border - 1], spans.borders[border], minute * 60
+                first, last = max(since - start, first), min(until - start, last)
+            minute_key = (line_id, minute, first, last, sent_lot, clockless)
+            yield spans, unit_id, minute_key, (line_id, since, sent_lot, clockless), numbers
 
     def save(self, connection: Connection, first_id: int, last_id: int) -> None:
         """Add them, given ids between which all their readings lie."""
-        _TALLIES.add(
-            connection,
-            [(*key, *counts, first_id, last_id) for key, counts in self.rows.items()],
-            first_id="min",
-            last_id="max",
-        )
-        by_lot: dict[tuple[int, str], list[list[int]]] = {}
-        for (line_id, minute, lot, *_), counts in self.rows.items():
-            by_lot.setdefault((line_id, lot), []).append([*counts, minute, minute])
-        totals = [(*key, *_joined(rows)) for key, rows in by_lot.items()]
-        _LOT_TALLIES.add(connection, totals, first_minute="min", last_minute="max")
+        minutes: dict[MinuteKey, list[int]] = {}
+        totals: dict[SpanKey, list[int]] = {}
+        newcomers: dict[tuple[int, int], int] = {}
+        changed, width = set(), self._width
+        for spans, unit_id, minute_key, span_key, numbers in self.keyed():
+            minute, numbers = minute_key[1], numbers[:width]
+            join(minutes, minute_key, [*numbers, first_id, last_id])
+            join(totals, span_key, [*numbers, minute, minute])
+            if minute < spans.noted_units.get(unit_id, minute + 1):
+                spans.noted_units[unit_id] = newcomers[spans.line_id, unit_id] = minute
+            # Nearly all fruit is past the last border, where no closed lot can get it.
+            is_late = span_key[3] or span_key[1] < spans.borders[-2]
+            if is_late and spans.is_closed(lot := spans.lot_at(*span_key[1:])):
+                changed.add((spans.line_id, lot))
+        MINUTE_ROWS[width].add(connection, flattened(minutes), first_id="min", last_id="max")
+        SPAN_ROWS[width].add(connection, flattened(totals), first_minute="min", last_minute="max")
+        _LINE_UNITS.add(connection, [(*key, minute) for key, minute in newcomers.items()], first_minute="min")
+        if changed:
+            named = tuple_(lots.c.line_id, lots.c.name).in_(changed)
+            connection.execute(lots.update().where(named, lots.c.announced).values(announced=False))
 
 
-def retally(connection: Connection, line_id: int, since: float) -> None:
-    """Share out the line's fruit from this time on, after its lots have changed.
-
-    Whole minutes move as they are. Only a minute that a lot splits is counted again from its readings.
-    """
-    spans = LotSpans.load(connection, line_id)
-    affected = (
-        (tallies.c.line_id == line_id) & (tallies.c.minute >= int(since // 60)) & ~tallies.c.time_unsure
-    )
-    split, touched = spans.split_minutes(), set()
-    whole: dict[Key, list[list[int]]] = {}
-    parted: dict[int, list[list[int]]] = {}
-    for _, minute, lot, sent_lot, _, *values in connection.execute(select(tallies).where(affected)):
-        touched.add(lot)
-        if minute in split:
-            parted.setdefault(minute, []).append(values)
-        else:
-            key = (line_id, minute, spans.lot_at(minute * 60, sent_lot), sent_lot, False)
-            whole.setdefault(key, []).append(values)
-    shared = {key: _joined(rows) for key, rows in whole.items()}
-    for minute, rows in parted.items():
-        shared |= _recount(connection, spans, minute, _joined(rows))
-    connection.execute(tallies.delete().where(affected))
-    _TALLIES.insert(connection, [(*key, *values) for key, values in shared.items()])
-    _add_up_again(connection, line_id, touched | {lot for _, _, lot, *_ in shared}, int(since // 60))
+def join(rows: dict[Any, list[int]], key: MinuteKey | SpanKey, row: Sequence[int]) -> None:
+    """Add in a row, which is its numbers followed by the two ends of a range."""
+    if (found := rows.get(key)) is None:
+        rows[key] = list(row)
+    else:
+        found[:] = *map(add, found[:-2], row), min(found[-2], row[-2]), max(found[-1], row[-1])
 
 
-def _joined(rows: list[list[int]]) -> list[int]:
-    """One row from several, each of them counts followed by the two ends of a range."""
-    if len(rows) == 1:
-        return rows[0]
-    *counts, firsts, lasts = zip(*rows, strict=True)
-    return [*map(sum, counts), min(firsts), max(lasts)]
-
-
-def _recount(connection: Connection, spans: LotSpans, minute: int, tally: list[int]) -> dict[Key, list[int]]:
-    *expected, first_id, last_id = tally
-    at = func.coalesce(readings.c.arrived_at, readings.c.at)
-    query = select(at, readings.c.lot, readings.c.label).where(
-        readings.c.id.between(first_id, last_id),
-        readings.c.line_id == spans.line_id,
-        ~readings.c.time_unsure,
-        at >= minute * 60.0,
-        at < minute * 60.0 + 60,
-    )
-    fruit, found = FruitCounts(), connection.execute(query).all()
-    if len(found) != sum(expected):
-        raise FleetlensError(
-            "that minute's readings have been pruned, so it cannot be split: drop the seconds"
-        )
-    for moment, sent_lot, label in found:
-        fruit.count(spans, moment, sent_lot, label)
-    return {key: [*counts, first_id, last_id] for key, counts in fruit.rows.items()}
-
-
-def _add_up_again(connection: Connection, line_id: int, lots: set[str], changed_minute: int) -> None:
-    stale = (lot_tallies.c.line_id == line_id) & lot_tallies.c.lot.in_(lots)
-    first_minute = connection.scalar(select(func.min(lot_tallies.c.first_minute)).where(stale))
-    connection.execute(lot_tallies.delete().where(stale))
-    sums = (
-        select(
-            tallies.c.line_id,
-            tallies.c.lot,
-            *(func.sum(tallies.c[column]) for column in COUNTS),
-            func.min(tallies.c.minute),
-            func.max(tallies.c.minute),
-        )
-        .where(
-            tallies.c.line_id == line_id,
-            tallies.c.minute >= min(first_minute or 0, changed_minute),
-            tallies.c.lot.in_(lots),
-        )
-        .group_by(tallies.c.line_id, tallies.c.lot)
-    )
-    connection.execute(lot_tallies.insert().from_select(lot_tallies.columns.keys(), sums))
+def flattened(rows: dict[Any, list[int]]) -> list[tuple[Any, ...]]:
+    return [(*key, *row) for key, row in rows.items()]

@@ -1,6 +1,7 @@
 """The readings as CSV. There may be tens of millions, so the work goes column by column, within C."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any
 
@@ -16,20 +17,51 @@ from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.readings import readings, runs
 from fleetlens_backend.store.tables.units import units
+from fleetlens_core.grades import graded
+from fleetlens_core.vocabulary import Appearance, MangoLabel, Maturity
 
-HEADER = "unit,run,seq,at,kind,machine,slot,side,line,lot,label,confidence,tip_degrees,model,time_unsure\n"
 ROWS_AT_ONCE = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class ReadingRow:
+    """One reading. A mango's `lot` and `grade` are those that it counts in; its `label` is as it was sent."""
+
+    unit: str
+    run: str
+    seq: int
+    at: float
+    kind: str
+    machine: str | None
+    slot: str | None
+    side: str | None
+    line: str | None
+    lot: str | None
+    label: str
+    confidence: float
+    tip_degrees: float | None
+    model: str | None
+    time_unsure: bool
+    grade: str | None
+    maturity: str | None
+    appearance: str | None
+    length_mm: float | None
+    width_mm: float | None
+    scanned_by: str | None
+
+
+HEADER = csv_line(field.name for field in fields(ReadingRow))
 
 
 def readings_csv(
     database: Database, selection: Selection = EVERYTHING, progress: Progress = lambda _: None
 ) -> Iterator[str]:
-    """Those stored by now, in order of arrival. A mango's lot is the one that it is counted in."""
+    """Those stored by now, in order of arrival."""
     with database.read() as connection:
         first = connection.scalar(select(func.min(readings.c.id))) or 0
         last = connection.scalar(select(func.max(readings.c.id))) or -1
         names = _Names(connection)
-    query = _query(selection)
+    query = readings_query(selection)
     yield HEADER
     for start in range(first, last + 1, ROWS_AT_ONCE):
         # One long read behind a slow pipe would keep SQLite from emptying its log.
@@ -41,11 +73,13 @@ def readings_csv(
         progress((start - first) / (last + 1 - first))
 
 
-def _query(selection: Selection) -> Select[Any]:
+def readings_query(selection: Selection) -> Select[Any]:
+    """Those with ids from the parameter `first` to `last`."""
     column = readings.c
     query = select(
         *column["run_id", "seq", "at", "arrived_at", "coil_id", "side", "line_id", "lot"],
         *column["label", "confidence", "tip_degrees", "model", "time_unsure"],
+        *column["maturity", "appearance", "length_mm", "width_mm", "scanned_by"],
     ).where(
         column.id.between(bindparam("first"), bindparam("last")),
         *selection.covers(func.coalesce(column.arrived_at, column.at)),
@@ -75,25 +109,26 @@ class _Names:
             coil_id: f"spiral,{cell(machine)},{cell(slot)},{side},,"
             for coil_id, machine, slot, side in connection.execute(placed)
         }
+        names = dict(connection.execute(select(lines.c.id, lines.c.name)).all())
         self._lines = {
-            line_id: (
-                csv_line(["mango", None, None, None, name, None])[:-1],
-                LotSpans.load(connection, line_id),
-            )
-            for line_id, name in connection.execute(select(lines.c.id, lines.c.name)).all()
+            line_id: (f"mango,,,,{csv_cell(names[line_id])},", spans)
+            for line_id, spans in LotSpans.of_lines(connection, list(names)).items()
         }
 
     def text_of(self, rows: Sequence[Sequence[Any]]) -> str:
         run_ids, seqs, ats, arrivals, coil_ids, sides, line_ids, lots, *rest = zip(*rows, strict=True)
-        labels, confidences, tips, models, unsure = rest
+        labels, confidences, tips, models, unsure, maturities, appearances, lengths, widths, people = rest
         cell = cache(csv_cell)
         places = list(map(self._coils.get, coil_ids))
+        aspects = [",,"] * len(rows)
         for n in (n for n, place in enumerate(places) if place is None):
             if line_ids[n] is None:
                 places[n] = f"spiral,,,{sides[n]},,"
             else:
                 line, spans = self._lines[line_ids[n]]
-                places[n] = line + cell(spans.lot_at(arrivals[n] or ats[n], lots[n], unsure[n]))
+                lot = spans.lot_at(arrivals[n] or ats[n], lots[n], unsure[n])
+                places[n] = line + cell(lot)
+                aspects[n] = _grade_cells(labels[n], maturities[n], appearances[n], lot in spans.any_maturity)
         columns: list[Any] = [
             map(self._runs.__getitem__, run_ids),
             _numbers(seqs),
@@ -103,9 +138,20 @@ class _Names:
             _numbers(confidences),
             _numbers(tips),
             map(cell, models),
-            map(("false\n", "true\n").__getitem__, unsure),
+            map(("false", "true").__getitem__, unsure),
+            aspects,
+            _numbers(lengths),
+            _numbers(widths),
+            map(cell, people),
         ]
-        return "".join(map(",".join, zip(*columns, strict=True)))
+        return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+
+
+@cache
+def _grade_cells(
+    label: MangoLabel, maturity: Maturity | None, appearance: Appearance | None, special: bool
+) -> str:
+    return f"{graded(label, maturity, appearance, any_maturity=special)},{maturity or ''},{appearance or ''}"
 
 
 def _numbers(values: Sequence[float | None]) -> list[str]:

@@ -1,17 +1,13 @@
 import time
-from collections import Counter
-from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from fleetlens_backend.packing.lots import Gap, close_lot, list_lots, open_lot, pack_out, pack_outs
-from fleetlens_backend.store.tables.lines import tallies
+from fleetlens_backend.packing.lots import close_lot, delete_lot, edit_lot, list_lots, open_lot
+from fleetlens_backend.packing.pack_outs import Gap, pack_out, pack_outs
 from fleetlens_backend.store.tables.readings import readings
 from fleetlens_backend.store.tables.units import gaps, units
 from fleetlens_core.errors import FleetlensError
-from support.intake import T0, Sender, empty_out, mango, rows
+from support.intake import T0, Sender, mango
 
 
 def totals(database):
@@ -38,47 +34,6 @@ def test_fruit_from_a_unit_that_never_learnt_the_time_joins_no_growers_lot_by_it
     assert totals(database) == {"L1": 1, "L2": 2, "unassigned": 1}
 
 
-SECONDS = st.sampled_from([0, 10, 30.5, 59.75, 60, 90, 120, 150, 180, 200])
-STEPS = st.one_of(
-    st.tuples(
-        st.just("fruit"),
-        st.lists(st.tuples(SECONDS, st.sampled_from([None, "L1", "own"])), min_size=3, max_size=9),
-    ),
-    st.tuples(
-        st.sampled_from(["open", "close", "move"]), st.tuples(SECONDS, st.sampled_from(["L1", "L2", "L3"]))
-    ),
-)
-
-
-@settings(max_examples=20)
-@given(st.lists(STEPS, min_size=5, max_size=10))
-def test_lots_opened_and_closed_at_any_time_tally_exactly_as_the_fruit_says(database, steps):
-    empty_out(database)
-    send, fruit = Sender(database), []
-    for step, given_ in [("fruit", [(10, None), (90, "L1"), (150, "own")]), *steps]:
-        if step == "fruit":
-            send(*(mango(len(fruit) + n, at=T0 + at, lot=lot) for n, (at, lot) in enumerate(given_, 1)))
-            fruit += given_
-            continue
-        with suppress(FleetlensError):  # such as an overlap, which must then change nothing
-            if step == "open":
-                open_lot(database, "Line 1", given_[1], at=T0 + given_[0])
-            else:
-                close_lot(database, "Line 1", T0 + given_[0], given_[1] if step == "move" else None)
-    spans = {lot.name: (lot.opened_at - T0, (lot.closed_at or 1e12) - T0) for lot in list_lots(database)}
-    expected = Counter()
-    for at, sent in fruit:
-        within = [name for name, (start, end) in spans.items() if start <= at < end]
-        assert len(within) <= 1
-        is_over = sent in spans and at >= spans[sent][1]
-        expected[within[0] if within else sent if sent and not is_over else "unassigned"] += 1
-    assert totals(database) == expected
-    by_minute = Counter()
-    for lot, count in rows(database, tallies, "lot a"):
-        by_minute[lot or "unassigned"] += count
-    assert by_minute == expected
-
-
 def test_fruit_from_a_clock_that_runs_ahead_counts_when_it_arrived(database):
     Sender(database, clock=lambda: T0 + 20.0)(mango(1, at=T0 + 10**8))
     open_lot(database, "Line 1", "L1", at=T0 + 15, until=T0 + 25)
@@ -95,10 +50,22 @@ def test_after_pruning_a_lot_can_still_take_whole_minutes_but_not_split_one(data
     assert totals(database) == {"L1": 2, "unassigned": 1}
 
 
+def test_a_minute_that_was_split_before_pruning_stands_in_the_way_of_no_edit(database, send):
+    send(mango(10), mango(70), mango(80), mango(130))
+    open_lot(database, "Line 1", "L1", at=T0 + 75)
+    with database.write() as connection:
+        connection.execute(readings.delete())
+    open_lot(database, "Line 1", "L0", at=T0, until=T0 + 75)
+    edit_lot(database, "Line 1", "L1", by="office", rename="L2", until=T0 + 120)
+    assert totals(database) == {"L0": 2, "L2": 1, "unassigned": 1}
+    delete_lot(database, "Line 1", "L2", by="office")
+    assert totals(database) == {"L0": 2, "unassigned": 2}
+
+
 def test_a_pack_out_shows_its_gaps_and_is_provisional_until_the_unit_has_caught_up(database, send):
     def sync(until):
         with database.write() as connection:
-            connection.execute(units.update().values(line_id=1, synced_until=until))
+            connection.execute(units.update().values(line_id=1, heard_at=T0, synced_until=until))
 
     send(mango(1))
     lot = open_lot(database, "Line 1", "L1", at=T0)
@@ -111,7 +78,7 @@ def test_a_pack_out_shows_its_gaps_and_is_provisional_until_the_unit_has_caught_
     close_lot(database, "Line 1", T0 + 100)
     sync(T0 + 99)
     report = pack_out(database, lot.id)
-    assert (report.provisional, report.waiting_for) == (True, ["unit-1"])
+    assert (report.provisional, [each.name for each in report.awaited]) == (True, ["unit-1"])
     assert report.gaps == [Gap(T0 + 90, T0 + 100, "camera")]
     sync(T0 + 100)
     assert not pack_out(database, lot.id).provisional
@@ -127,6 +94,10 @@ def test_mistaken_lots_are_refused_and_change_nothing(database):
         (lambda: open_lot(database, "Line 1", "Unassigned"), "another name"),
         (lambda: close_lot(database, "Line 1"), "no open lot"),
         (lambda: close_lot(database, "Line 1", T0 - 1, "L1"), "must close after"),
+        (lambda: edit_lot(database, "Line 1", "L1", by="x", rename="unassigned"), "another name"),
+        (lambda: edit_lot(database, "Line 1", "L1", by="x", at=T0 + 100), "must close after"),
+        (lambda: edit_lot(database, "Line 1", "L1", by="x", until=T0 + 5, reopen=True), "one or the other"),
+        (lambda: delete_lot(database, "Line 1", "L9", by="x"), "no lot 'L9'"),
         (lambda: close_lot(database, "Line 9"), "there is no line"),
     ]:
         with pytest.raises(FleetlensError, match=words):

@@ -38,10 +38,14 @@ pictures = Table(
     Column("verdict", Text),  # what a person sees in the picture, never mirrored
     Column("verdict_by", Text),
     Column("verdict_at", Double),
-    Column("jpeg", LargeBinary, nullable=False),  # last, so that SQLite reads the rest without it
+    Column("jpeg", LargeBinary, nullable=False),  # after what lists show, so that SQLite need not read it
+    Column("maturity", Text),
+    Column("appearance", Text),
     UniqueConstraint("run_id", "seq"),
     # Review reads these alone, since each row of the table is a page or more.
     Index(None, "task", "verdict", "sample", "reason", "marked_at"),
+    # And growers' reports these.
+    Index("ix_pictures_of_lines", "line_id", "at", "label", "maturity", "appearance", "verdict", "marked_at"),
 )
 
 model_files = Table(
