@@ -1,15 +1,19 @@
 """`unit add`, `list` and `revoke`: the server's side of putting units in the field."""
 
-from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions, who
+from cyclopts import Parameter
+
+from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, DryRun, who
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.vocabulary import UnitKind
+from fleetlens_core.vocabulary import UnitKind, counted
+
+NOT_HEARD = "not yet heard"
 
 
 def add(
-    name: str,
+    name: str | None = None,
     /,
     *,
     kind: UnitKind | None = None,
@@ -17,10 +21,14 @@ def add(
     route: str | None = None,
     line: str | None = None,
     address: list[str] | None = None,
+    file: Annotated[Path | None, Parameter(name="--from")] = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
     out: Path | None = None,
+    dry_run: DryRun = False,
     store: DataOptions = DEFAULT_DATA,
 ) -> None:
-    """Enrol a unit, and write the one file that its Pi needs.
+    """Enrol a unit, or all in a list, and write the one file that each Pi needs.
 
     Parameters
     ----------
@@ -36,69 +44,65 @@ def add(
         The line that a line unit counts.
     address
         On a broker of your own: its URL, with this unit's account. Repeat it for each node of a cluster.
+    file
+        CSV or a workbook, with the column unit and optionally kind, machine, route, line and address.
+    sheet
+        The sheet to read, in a workbook with several lists.
+    encoding
+        That of a CSV file in neither Unicode nor Windows-1252, such as Windows-1250.
     out
-        Where to write the file. Default: NAME.toml.
+        Where to write the file, or with --from the folder for them. Default: NAME.toml here.
     """
-    import msgspec
-    import tomlkit
+    from fleetlens_backend.commands.records import read_list_file
+    from fleetlens_broker.address import LOOPBACK
+    from fleetlens_cli.unit_files import Enroller, read_unit_list
 
-    from fleetlens_backend.fleet.names import register
-    from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, BrokerAddress
-    from fleetlens_broker.hosting.folder import Advertised, BrokerFolder
-    from fleetlens_broker.unit_file import Enrolment
-    from fleetlens_core.files import write_atomically
-
-    folder = BrokerFolder(store.folder)
-    advertised = folder.advertised() or Advertised([BrokerAddress(LOOPBACK, PLAIN_PORT)], ours=False)
-    first = advertised.brokers[0]
-    fields = {
-        "unit": name,
-        "kind": kind or ("mounted" if machine else "line" if line else "handheld"),
-        "brokers": address or [str(broker) for broker in advertised.brokers],
-        "authority": first.authority,
-        "machine": machine,
-        "route": route,
-        "line": line,
-    }
-    try:
-        enrolment = msgspec.convert(fields, Enrolment)
-    except msgspec.ValidationError as error:
-        raise FleetlensError(str(error).replace("`$.", "`--")) from error
-    brokers = enrolment.addresses()
-    out = out or Path(f"{name}.toml")
-    if name in folder.accounts.units():
-        raise FleetlensError(
-            f"{name} is already enrolled; for a new file, first run: fleetlens unit revoke {name}"
+    enroller, wrote = Enroller(store), "Would write" if dry_run else "Wrote"
+    if name is not None and not file:
+        unit, out = enroller.draft(name, kind, machine, route, line, address), out or Path(f"{name}.toml")
+        if name in enroller.enrolled:
+            raise FleetlensError(
+                f"{name} is already enrolled; for a new file, first run: fleetlens unit revoke {name}"
+            )
+        enroller.enrol({out: unit}, dry_run)
+        broker = unit.addresses()[0]
+        print(f"{wrote} {out} for {broker}. Copy it to the unit, then run: fleetlens unit check {out.name}")
+        units = [unit]
+    elif file and not (name or kind or machine or route or line or address):
+        listed = read_unit_list(enroller, read_list_file(file), str(file), sheet, encoding)
+        units, out = [unit for unit in listed if unit.unit not in enroller.enrolled], out or Path()
+        enroller.enrol({out / f"{unit.unit}.toml": unit for unit in units}, dry_run, folder=out)
+        print(
+            f"{wrote} {counted(len(units), 'file')} in {out.resolve()}. Copy each to the unit that it names."
         )
-    if out.exists():
-        raise FleetlensError(f"{out} already exists; move it, or name another file with --out")
-    # Messages match names exactly, so "line 1" here must not part a unit from the lots of "Line 1".
-    enrolment.machine = machine and register(store.open(), "machine", machine)
-    enrolment.line = line and register(store.open(), "line", line)
-    out.touch(0o600)  # fail here, before there is an account whose password nobody holds
-    if advertised.ours and not address:
-        enrolment.brokers = [replace(first, username=name, password=folder.accounts.issue(name)).url()]
-    table = msgspec.to_builtins(enrolment)
-    if enrolment.authority:
-        table["authority"] = tomlkit.string(enrolment.authority, multiline=True)
-    write_atomically(out, tomlkit.dumps(table).encode())
-    print(f"Wrote {out} for {brokers[0]}. Copy it to the unit, then run: fleetlens unit check {out.name}")
-    if brokers[0].host == LOOPBACK:
+        if len(listed) > len(units):
+            print(f"Left as they are: {counted(len(listed) - len(units), 'unit')} enrolled before.")
+    else:
+        raise FleetlensError("name one unit, or give --from FILE with the details in its columns")
+    if units and units[0].addresses()[0].host == LOOPBACK:
         print(
             "That address works on this machine alone. For a Pi, first run: fleetlens serve --listen 0.0.0.0"
         )
 
 
-def list_units(*, store: DataOptions = DEFAULT_DATA) -> None:
+def list_units(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
     """List the units, with their health."""
     import time
+    from dataclasses import asdict
 
-    from fleetlens_backend.commands.printing import print_table
+    from fleetlens_backend.commands.printing import print_json, print_table
     from fleetlens_backend.fleet.times import age_words
     from fleetlens_backend.units import health
     from fleetlens_broker.hosting.folder import BrokerFolder
+    from fleetlens_cli.unit_files import never_heard
 
-    units = health.list_units(store.open())
+    database = store.open()
+    units = health.list_units(database)
+    unheard = never_heard(database, BrokerFolder(store.folder).accounts.units())
+    if as_json:
+        blanks = (asdict(health.UnitState(name, "asleep", None)) for name in unheard)
+        print_json([*units, *(blank | {"health": NOT_HEARD} for blank in blanks)])
+        return
     rows = [
         [
             unit.name,
@@ -112,13 +116,12 @@ def list_units(*, store: DataOptions = DEFAULT_DATA) -> None:
         ]
         for unit in units
     ]
-    unheard = set(BrokerFolder(store.folder).accounts.units()) - {unit.name for unit in units}
-    rows += [[name, "", "", "not yet heard", "", "", "", ""] for name in sorted(unheard)]
+    rows += [[name, "", "", NOT_HEARD, "", "", "", ""] for name in unheard]
     header = ["Unit", "Kind", "Place", "Health", "Last heard", "Held", "Model", "Problems"]
     print_table(header, rows, "No units yet. Enrol one with: fleetlens unit add NAME")
 
 
-def revoke(name: str, /, *, store: DataOptions = DEFAULT_DATA) -> None:
+def revoke(name: str, /, *, by: By = None, store: DataOptions = DEFAULT_DATA) -> None:
     """End a unit's account at once, and stop expecting its heartbeats. Its readings stay.
 
     Parameters
@@ -134,7 +137,7 @@ def revoke(name: str, /, *, store: DataOptions = DEFAULT_DATA) -> None:
     if had_account := name in accounts.units():
         accounts.revoke(name)
         print(f"Revoked {name}")
-    was_known = retire_revoked(store.open(), name, who(None))
+    was_known = retire_revoked(store.open(), name, who(by))
     if was_known and not had_account:
         print(f"Retired {name}. It has no account here, so only its own broker can shut it out.")
     elif not had_account:

@@ -1,3 +1,4 @@
+import json
 import tomllib
 
 import pytest
@@ -49,3 +50,23 @@ def test_a_name_that_could_reach_other_topics_or_folders_is_refused(store, name)
 def test_revoking_a_mistyped_name_says_so(store):
     with pytest.raises(FleetlensError, match="no unit is named"):
         enrolment.revoke("nobody", store=store)
+
+
+def test_a_list_enrols_all_its_units_or_none_and_can_be_repeated(store, tmp_path, capsys):
+    folder = BrokerFolder(store.folder)
+    folder.advertise([folder.secure_address("fleet.example.com", 8883)], ours=True)
+    text = "Unit;Kind;Machine;Line\nvm-1;;VM-1;\nbelt;Line;;Line 1\n"
+    (file := tmp_path / "units.csv").write_text(f"{text}a/b;;;\nVM-1;;;\nvan;mounted;;")
+    with pytest.raises(FleetlensError, match="3 bad rows"):
+        enrolment.add(file=file, out=tmp_path / "out", store=store)
+    assert (folder.accounts.units(), list(tmp_path.rglob("*.toml"))) == ([], [])
+    for rows in (text, f"{text}van;;;"):
+        file.write_text(rows)
+        enrolment.add(file=file, out=tmp_path / "out", store=store)
+    written = {path.stem: tomllib.loads(path.read_text()) for path in (tmp_path / "out").iterdir()}
+    kinds = {name: unit["kind"] for name, unit in written.items()}
+    assert kinds == {"vm-1": "mounted", "belt": "line", "van": "handheld"}
+    assert "2 units enrolled before" in capsys.readouterr().out
+    enrolment.list_units(as_json=True, store=store)
+    listed = map(json.loads, capsys.readouterr().out.splitlines())
+    assert {unit["name"]: unit["health"] for unit in listed} == dict.fromkeys(kinds, "not yet heard")

@@ -1,10 +1,13 @@
 """Records as CSV, a piece at a time. `"".join(...)` makes a whole file."""
 
+import time
 from collections.abc import Iterable, Iterator
+from dataclasses import fields
 from functools import cache, partial
 from itertools import islice
+from operator import attrgetter
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Connection, select
 
 from fleetlens_backend.fleet.times import local_text, zone_of
 from fleetlens_backend.packing.lines import list_lines
@@ -12,54 +15,41 @@ from fleetlens_backend.packing.lots import pack_outs
 from fleetlens_backend.records.csv_text import csv_line
 from fleetlens_backend.records.machine_list import HEADINGS
 from fleetlens_backend.records.readings_csv import readings_csv as readings
+from fleetlens_backend.records.rows import ROWS_AT_ONCE, CoilRow, IncidentRow, coil_rows, incident_rows
 from fleetlens_backend.records.selection import EVERYTHING, Selection
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables import coils as coil_tables
 from fleetlens_backend.store.tables import fleet
-from fleetlens_backend.store.tables.coils import coils
-from fleetlens_backend.vending.incident_queries import INCIDENTS
+from fleetlens_backend.vending.incident_queries import OPENED_AT
 from fleetlens_core.vocabulary import GRADE_WORDS
 
-__all__ = ["incidents", "lots", "machines", "readings"]
-
-ROWS_AT_ONCE = 2000
+__all__ = ["coils", "incidents", "lots", "machines", "readings"]
 
 
 def incidents(database: Database, selection: Selection = EVERYTHING) -> Iterator[str]:
     """Those opened in the selected time, with times in each site's zone."""
-    incident, machine = coil_tables.incidents.c, fleet.machines.c
-    times = incident["opened_at", "alerted_at", "escalated_at", "acknowledged_at", "resolved_at"]
-    query = select(
-        machine.name.label("machine"),
-        *coils.c["slot", "side"],
-        *incident["state", "id", "label", "tip_degrees"],
-        *machine["site", "route"],
-        coils.c.product,
-        *incident["acknowledged_by", "resolved_by", "resolution"],
-        *times,
-    )
-    query = query.select_from(INCIDENTS).where(*selection.covers(incident.opened_at)).order_by(incident.id)
-    if selection.site:
-        query = query.where(machine.site == selection.site)
     with database.read() as connection:
-        zone_at = cache(partial(zone_of, connection))
-        rows = (
-            (*row[: -len(times)], *(at and local_text(at, zone_at(row.site)) for at in row[-len(times) :]))
-            for row in connection.execute(query.execution_options(yield_per=ROWS_AT_ONCE))
+        rows = incident_rows(connection, *selection.covers(OPENED_AT), *_at_site(selection))
+        yield from _in_local_time(connection, IncidentRow, rows)
+
+
+def coils(database: Database, selection: Selection = EVERYTHING) -> Iterator[str]:
+    """Each coil's state now."""
+    with database.read() as connection:
+        yield from _in_local_time(
+            connection, CoilRow, coil_rows(connection, time.time(), *_at_site(selection))
         )
-        yield from _pieces(query.selected_columns.keys(), rows)
 
 
 def machines(database: Database, selection: Selection = EVERYTHING) -> Iterator[str]:
     """A row for each coil, as `import machines` reads it."""
-    machine = fleet.machines.c
+    machine, coil = fleet.machines.c, coil_tables.coils.c
     query = (
-        select(*machine["name", "site", "route", "model"], *coils.c["slot", "side", "product"])
-        .outerjoin(coils)
-        .order_by(machine.name, coils.c.slot, coils.c.side)
+        select(*machine["name", "site", "route", "model"], *coil["slot", "side", "product", "tray"])
+        .outerjoin(coil_tables.coils, (coil.machine_id == machine.id) & coil.retired_at.is_(None))
+        .where(machine.retired_at.is_(None), *_at_site(selection))
+        .order_by(machine.name, coil.slot, coil.side)
     )
-    if selection.site:
-        query = query.where(machine.site == selection.site)
     with database.read() as connection:
         yield from _pieces(HEADINGS, connection.execute(query.execution_options(yield_per=ROWS_AT_ONCE)))
 
@@ -83,6 +73,26 @@ def lots(database: Database, selection: Selection = EVERYTHING) -> Iterator[str]
         rows.append((*facts, *span, report.total, *counts, len(report.gaps), report.provisional))
     header = ("line", "lot", "site", "grower", "block", "cultivar", "opened_at", "closed_at", "total")
     return _pieces((*header, *GRADE_WORDS, "gaps", "provisional"), rows)
+
+
+def _at_site(selection: Selection) -> list[ColumnElement[bool]]:
+    return [fleet.machines.c.site == selection.site] if selection.site else []
+
+
+def _in_local_time(
+    connection: Connection, kind: type[IncidentRow | CoilRow], records: Iterable[IncidentRow | CoilRow]
+) -> Iterator[str]:
+    names = [each.name for each in fields(kind)]
+    times = [n for n, name in enumerate(names) if name.endswith("_at")]
+    values_of, zone_at = attrgetter(*names), cache(partial(zone_of, connection))
+
+    def cells(record: IncidentRow | CoilRow) -> list[object]:
+        values = list(values_of(record))
+        for n in times:
+            values[n] = values[n] and local_text(values[n], zone_at(record.site))
+        return values
+
+    return _pieces(names, map(cells, records))
 
 
 def _pieces(header: Iterable[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:

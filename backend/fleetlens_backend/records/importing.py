@@ -1,85 +1,99 @@
-"""Importing lists of machines and technicians: all of a file or none of it.
+"""Importing lists of machines, technicians and vends. A file with a bad row changes nothing.
 
-An import adds and changes, and never removes. An empty cell leaves what is known as it is.
+An import adds and changes, and removes only when told to replace. An empty cell leaves what is known.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from fleetlens_backend.records.machine_list import MachineList
+from fleetlens_backend.fleet.edits import note_edit
+from fleetlens_backend.records import machine_list, technician_list, vend_list
+from fleetlens_backend.records.machine_import import merge_machines
+from fleetlens_backend.records.report import BadRowsError, ImportReport
 from fleetlens_backend.records.sheets import read_sheet
-from fleetlens_backend.records.technician_list import TechnicianList
 from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.names import find_ids
+from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.vocabulary import counted
-
-MOST_PROBLEMS_SHOWN = 20
-
-
-class BadRowsError(FleetlensError):
-    """Nothing was imported. `problems` says what is wrong with each bad row, by its number."""
-
-    def __init__(self, filename: str, problems: dict[int, str]) -> None:
-        self.problems = dict(sorted(problems.items()))
-        lines = [f"row {number}: {why}" for number, why in list(self.problems.items())[:MOST_PROBLEMS_SHOWN]]
-        if len(problems) > len(lines):
-            lines.append(f"and {len(problems) - len(lines):,} more")
-        count = counted(len(problems), "bad row")
-        super().__init__("\n  ".join([f"{filename} has {count}, so nothing was imported:", *lines]))
-
-
-@dataclass(frozen=True)
-class ImportReport:
-    """Counts by kind of thing: machine, coil or technician."""
-
-    rows: int
-    added: dict[str, int]
-    changed: dict[str, int]
-    ignored_columns: list[str]
-    skipped_rows: list[int]
-    dry_run: bool
-
-    def __str__(self) -> str:
-        verbs = ("would add", "would change") if self.dry_run else ("added", "changed")
-        deeds = [
-            f"{verb} {' and '.join(counted(count, what) for what, count in counts.items() if count)}"
-            for verb, counts in zip(verbs, (self.added, self.changed), strict=True)
-            if any(counts.values())
-        ]
-        sentences = [f"Read {counted(self.rows, 'row')}: {'; '.join(deeds) or 'nothing new'}."]
-        if self.ignored_columns:
-            sentences.append(f"Ignored columns: {', '.join(map(repr, self.ignored_columns))}.")
-        if self.skipped_rows:
-            sentences.append(f"Skipped as totals or headings: row {', '.join(map(str, self.skipped_rows))}.")
-        return " ".join(sentences)
+from fleetlens_core.lists.sheet import Sheet
+from fleetlens_core.names import check_name
 
 
 def import_machines(
-    database: Database, content: bytes, filename: str, dry_run: bool = False, *, sheet: str | None = None
+    database: Database,
+    content: bytes,
+    filename: str,
+    dry_run: bool = False,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    by: str = "Operator",
+    replace: bool = False,
 ) -> ImportReport:
-    return _import(database, MachineList, content, filename, dry_run, sheet)
+    """With `replace`, the machines and slots that the list lacks are retired."""
+    with naming(filename):
+        rows = read_sheet(content, machine_list.HEADINGS, sheet, encoding)
+        with database.read() as connection:
+            known = find_ids(connection, machines, rows.columns["machine"])
+        listed = machine_list.listed_machines(rows, known)
+        if replace and not rows.numbers:
+            raise FleetlensError("it lists no machine, and would retire them all")
+    with _reporting(database, rows, filename, dry_run, by) as report:
+        merge_machines(database, listed, report, by, replace=replace)
+    return report
 
 
 def import_technicians(
-    database: Database, content: bytes, filename: str, dry_run: bool = False, *, sheet: str | None = None
-) -> ImportReport:
-    return _import(database, TechnicianList, content, filename, dry_run, sheet)
-
-
-def _import(
     database: Database,
-    kind: type[MachineList | TechnicianList],
     content: bytes,
     filename: str,
-    dry_run: bool,
-    sheet_name: str | None,
+    dry_run: bool = False,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    by: str = "Operator",
 ) -> ImportReport:
+    with naming(filename):
+        rows = read_sheet(content, technician_list.HEADINGS, sheet, encoding)
+        listed = technician_list.TechnicianList(rows)
+    with _reporting(database, rows, filename, dry_run, by) as report:
+        listed.merge(database, report)
+    return report
+
+
+def import_vends(
+    database: Database,
+    content: bytes,
+    filename: str,
+    dry_run: bool = False,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    by: str = "Operator",
+    spelling: vend_list.Spelling = vend_list.USUAL_SPELLING,
+) -> ImportReport:
+    with naming(filename):
+        rows = read_sheet(content, vend_list.HEADINGS, sheet, encoding, times=("time", "date"))
+        listed = vend_list.VendList(database, rows, spelling)
+    with _reporting(database, rows, filename, dry_run, by) as report:
+        listed.merge(database, report)
+    return report
+
+
+@contextmanager
+def naming(filename: str) -> Iterator[None]:
     try:
-        sheet = read_sheet(content, kind.headings, sheet_name)
-        listed = kind(sheet)
+        yield
     except FleetlensError as error:
         raise FleetlensError(f"cannot import {filename}: {error}") from error
-    if sheet.problems:
-        raise BadRowsError(filename, sheet.problems)
-    with database.read() if dry_run else database.write() as connection:
-        added, changed = listed.merge(connection, dry_run)
-    return ImportReport(len(sheet.numbers), added, changed, sheet.ignored, sheet.skipped, dry_run)
+
+
+@contextmanager
+def _reporting(database: Database, rows: Sheet, filename: str, dry_run: bool, by: str) -> Iterator[ImportReport]:
+    if rows.problems:
+        raise BadRowsError(filename, rows.problems)
+    check_name(by, "the name of who imports")
+    yield (report := ImportReport(len(rows.numbers), dry_run, rows.ignored, rows.skipped))
+    if report.counts.total() and not dry_run:
+        with database.write() as connection:
+            note_edit(connection, by, "list", None, "imported", f"{filename!r}. {report.summary}")

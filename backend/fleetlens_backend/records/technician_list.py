@@ -4,25 +4,27 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection
-
 from fleetlens_backend.alerts.channels import check_address
-from fleetlens_backend.alerts.technicians import TechnicianIndex, checked_columns
+from fleetlens_backend.alerts.technicians import Technician, TechnicianIndex, checked_columns
+from fleetlens_backend.records.report import Change, ImportReport, some
+from fleetlens_backend.store.database import Database
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.lists.headings import Headings
 from fleetlens_core.lists.sheet import Sheet
 from fleetlens_core.names import check_name
 
 MAX_ROWS = 10_000
+TECHNICIANS_AT_ONCE = 100  # in one transaction
 
 HEADINGS: Headings = {
     "name": ("technician, technician name",),
     "routes": ("route",),
     "addresses": ("address, notify",),
     "quiet hours": ("quiet",),
-    "timezone": (),
+    "timezone": ("zone",),
     "supervisor": (),
 }
+_FACTS = tuple(HEADINGS)[1:]
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(
     ("no", "n", "false", "0"), False
 )
@@ -31,6 +33,7 @@ _BEFORE_ADDRESS = re.compile(r"[\s,;|](?=[A-Za-z][A-Za-z0-9]*://)")
 
 @dataclass
 class _Entry:
+    row: int
     name: str
     routes: list[str] = field(default_factory=list)
     urls: list[str] = field(default_factory=list)
@@ -40,20 +43,18 @@ class _Entry:
 class TechnicianList:
     """Several rows for one technician add up. Notes each bad row in the sheet's problems."""
 
-    headings = HEADINGS
-
     def __init__(self, sheet: Sheet) -> None:
         if len(sheet.numbers) > MAX_ROWS:
             raise FleetlensError(f"it has more than {MAX_ROWS:,} rows; split it")
         self._entries: dict[str, _Entry] = {}
         for number, *cells in sheet.rows():
             try:
-                self._note(*cells)
+                self._note(number, *cells)
             except FleetlensError as error:
                 sheet.problems[number] = str(error)
 
     def _note(
-        self, name: str, routes: str, addresses: str, quiet: str, timezone: str, supervisor: str
+        self, row: int, name: str, routes: str, addresses: str, quiet: str, timezone: str, supervisor: str
     ) -> None:
         name = check_name(name, "a technician's name")
         if supervisor and supervisor.lower() not in _YES_OR_NO:
@@ -62,21 +63,53 @@ class TechnicianList:
         urls = [url for each in _BEFORE_ADDRESS.split(addresses) if (url := each.strip(" ,;|"))]
         for url in urls:
             check_address(url)
-        entry = self._entries.setdefault(name.casefold(), _Entry(name))
+        entry = self._entries.setdefault(name.casefold(), _Entry(row, name))
         for column, value in columns.items():
             if entry.columns.setdefault(column, value) != value:
                 raise FleetlensError(f"an earlier row for {name} differs in its {column.replace('_', ' ')}")
         entry.routes += [check_name(each, "a route") for each in re.split("[,;|]", routes) if each.strip()]
         entry.urls += urls
 
-    def merge(self, connection: Connection, dry_run: bool) -> tuple[dict[str, int], dict[str, int]]:
-        """Returns how many technicians are new, and how many changed."""
-        index, added, changed = TechnicianIndex(connection), 0, 0
-        for entry in self._entries.values():
-            columns = entry.columns | checked_columns(entry.routes or None, None, None, None)
-            before, urls = index.find(entry.name), entry.urls or None
-            added += before is None
-            changed += before not in (None, index.as_saved(entry.name, columns, urls))
-            if not dry_run:
-                index.save(entry.name, columns, urls)
-        return {"technician": added}, {"technician": changed}
+    def merge(self, database: Database, report: ImportReport) -> None:
+        """Routes and addresses are added to those that a technician has."""
+        entries, unreachable = list(self._entries.values()), []
+        for start in range(0, len(entries), TECHNICIANS_AT_ONCE):
+            with database.read() if report.dry_run else database.write() as connection:
+                index = TechnicianIndex(connection)
+                for entry in entries[start : start + TECHNICIANS_AT_ONCE]:
+                    before = index.find(entry.name)
+                    routes = [*(before.routes if before else ()), *entry.routes]
+                    columns = entry.columns | checked_columns(routes, None, None, None)
+                    urls = [*(index._urls[index.id_of(entry.name)] if before else ()), *entry.urls]
+                    after = (index.as_saved if report.dry_run else index.save)(entry.name, columns, urls)
+                    if after != before:
+                        facts = (_FACTS, _facts(before) if before else (), _facts(after))
+                        report.record(
+                            [
+                                Change(
+                                    entry.row,
+                                    "changed" if before else "added",
+                                    "technician",
+                                    after.name,
+                                    *facts,
+                                )
+                            ]
+                        )
+                    if not after.channels:
+                        unreachable.append(after.name)
+        if unreachable:
+            report.notes.append(
+                f"No alert can reach {some(unreachable)}. Give each an address, in a column named addresses:"
+                " an Apprise URL such as mailtos://USER:PASSWORD@HOST?to=EMAIL."
+            )
+
+
+def _facts(person: Technician) -> tuple[str | None, ...]:
+    supervisor = "yes" if person.supervisor else "no"
+    return (
+        ", ".join(person.routes),
+        " ".join(person.channels),
+        person.quiet_hours,
+        person.timezone,
+        supervisor,
+    )

@@ -10,8 +10,9 @@ from openpyxl import Workbook
 from fleetlens_backend.alerts.technicians import list_technicians
 from fleetlens_backend.records import exporting
 from fleetlens_backend.records.csv_text import csv_text
-from fleetlens_backend.records.importing import BadRowsError, import_machines, import_technicians
+from fleetlens_backend.records.importing import import_machines, import_technicians
 from fleetlens_backend.records.machine_list import HEADINGS
+from fleetlens_backend.records.report import BadRowsError
 from fleetlens_backend.records.sheets import read_sheet
 from fleetlens_backend.vending.incident_queries import newest_incidents
 from fleetlens_backend.vending.rules import set_rule
@@ -19,10 +20,10 @@ from fleetlens_core.errors import FleetlensError
 from fleetlens_core.lists.cells import tidy
 from support.alerting import coil, report
 
-CLEAN = """machine,site,route,model,slot,side,product
-VM-1,Café Nord,North,X2,010,right,Crème brûlée
-VM-1,Café Nord,North,X2,12,left,"Nuts, salted"
-VM-2,Depot,,,,,
+CLEAN = """machine,site,route,model,slot,side,product,tray
+VM-1,Café Nord,North,X2,010,right,Crème brûlée,Top
+VM-1,Café Nord,North,X2,12,left,"Nuts, salted",
+VM-2,Depot,,,,,,
 """
 SEMICOLONS = CLEAN.replace(",", ";").replace("; ", ", ")
 
@@ -61,7 +62,7 @@ def exported(database):
             ["Our machines"],
             [],
             [None, *HEADINGS],
-            [None, "VM-1", "Café Nord", "North", "X2", "010", "right", "Crème\nbrûlée"],
+            [None, "VM-1", "Café Nord", "North", "X2", "010", "right", "Crème\nbrûlée", "Top"],
             [None, None, "Café Nord", "North", "X2", 12, "left", "Nuts, salted"],
             [None, "VM-2", "Depot"],
             then=lambda sheet: sheet.merge_cells("B4:B5"),
@@ -166,7 +167,7 @@ def test_awkward_names_are_exported_safely_and_import_back_unchanged(database):
     ]
     report(database, *(coil(name, name) for name in names))
     before = exported(database)
-    assert "\n'=1+1,,,,'=1+1,right,\n" in before
+    assert "\n'=1+1,,,,'=1+1,right,,\n" in before
     result = import_machines(database, before.encode(), "a.csv")
     assert str(result) == f"Read {len(names)} rows: nothing new."
 

@@ -6,7 +6,7 @@ import pytest
 import xlwt
 from openpyxl import Workbook
 
-from fleetlens_backend.records.machine_list import HEADINGS, MachineList
+from fleetlens_backend.records.machine_list import HEADINGS, listed_machines
 from fleetlens_backend.records.sheets import read_sheet
 from fleetlens_core.errors import FleetlensError
 
@@ -139,7 +139,7 @@ def test_the_trades_headings_for_a_slot_are_taken(heading):
 
 def test_rows_that_fail_for_want_of_a_column_name_the_ignored_headings():
     sheet = read_sheet(b"machine,Fach,product\nK-7,A1,Crisps", HEADINGS)
-    MachineList(sheet)
+    listed_machines(sheet)
     assert "no column has the heading 'slot', and these were ignored: 'Fach'" in sheet.problems[2]
 
 

@@ -10,6 +10,7 @@ from fleetlens_backend.store.tables import (
     logs,
     readings,
     units,
+    vends,
 )
 from fleetlens_backend.store.tables.base import metadata
 
@@ -24,4 +25,5 @@ __all__ = [
     "metadata",
     "readings",
     "units",
+    "vends",
 ]
