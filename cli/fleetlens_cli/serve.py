@@ -11,6 +11,8 @@ def serve(
     notify: list[str] | None = None,
     alert_wait: float = 10,
     escalate_after: float = 60,
+    events: list[str] | None = None,
+    events_secret: str | None = None,
     dashboard: bool = True,
     keep_days: float | None = None,
     metrics: str | None = None,
@@ -29,6 +31,10 @@ def serve(
         Seconds to gather a machine's incidents into one message.
     escalate_after
         Minutes before an incident that nobody has acknowledged escalates; 0 for never.
+    events
+        A URL to post each event to, as signed JSON. Repeat it for more.
+    events_secret
+        The whsec_ secret that signs them. Default: a random one, which `notify secret` shows.
     dashboard
         Run the dashboard too.
     keep_days
@@ -41,7 +47,12 @@ def serve(
     from fleetlens_cli.supervisor import Supervisor
 
     alerting = AlertSettings(
-        notify=notify or (), wait=alert_wait, public_url=web.public_url, escalate_after=60 * escalate_after
+        notify=notify or (),
+        wait=alert_wait,
+        public_url=web.public_url,
+        escalate_after=60 * escalate_after,
+        events=events or (),
+        events_secret=events_secret,
     )
     server = Server(
         store,

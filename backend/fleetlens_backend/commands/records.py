@@ -103,7 +103,7 @@ def import_technicians(
     ----------
     file
         CSV or a workbook, with the column name and optionally routes, addresses, quiet hours, timezone,
-        supervisor.
+        supervisor and morning.
     """
     from fleetlens_backend.records import importing
 

@@ -19,6 +19,7 @@ from pathlib import Path
 from filelock import Timeout
 from sqlalchemy import URL
 
+from fleetlens_backend.alerts.event_log import note_restore
 from fleetlens_backend.records.copying import Progress, copy_rows, is_empty
 from fleetlens_backend.records.restoring_access import SECRETS, keep_people, restore_units
 from fleetlens_backend.store.database import SQLITE_FILE, Database, lock_beside, url_of
@@ -88,10 +89,8 @@ def _restore_sqlite(file: Path, url: URL, kept: Path, _: Progress) -> tuple[dict
         raise AlreadyServing(f"a Fleetlens server is running on {path}: stop it first") from None
     with lease, _scratch(path.parent) as scratch:
         small_files = _unpack(file, scratch)
-        with Database.in_folder(
-            scratch
-        ) as saved:  # refuses one from a later release, and upgrades an earlier
-            people = keep_people(url, saved)
+        with Database.in_folder(scratch) as saved:  # refuses a later release's, and upgrades an earlier one's
+            people = _prepare(saved, url)
         for suffix in ("", "-wal", "-shm"):
             if (old := Path(f"{path}{suffix}")).exists():
                 shutil.move(old, kept / f"{SQLITE_FILE}{suffix}")
@@ -105,12 +104,19 @@ def _restore_postgres(
     with Database(url) as database, serving(database), _scratch(kept.parent) as scratch:
         small_files = _unpack(file, scratch)
         with Database.in_folder(scratch) as saved, database.write(may_pause=True) as target:
-            people = keep_people(url, saved)
+            people = _prepare(saved, url)
             if not is_empty(target):
                 backup(database, kept.parent, kept / "backup.zip", progress)
             with saved.read() as source:
                 copy_rows(source, target, progress)
     return small_files, people
+
+
+def _prepare(saved: Database, present: URL) -> str | None:
+    """Fit the unpacked backup to take the place of the present database. Returns a note for the operator."""
+    with saved.write() as connection:
+        note_restore(connection, time.time())
+    return keep_people(present, saved)
 
 
 def _restore_settings(saved: dict[str, bytes], folder: Path) -> Iterator[str]:

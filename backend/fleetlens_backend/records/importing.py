@@ -54,7 +54,7 @@ def import_technicians(
     by: str = "Operator",
 ) -> ImportReport:
     with naming(filename):
-        rows = read_sheet(content, technician_list.HEADINGS, sheet, encoding)
+        rows = read_sheet(content, technician_list.HEADINGS, sheet, encoding, times=("morning",))
         listed = technician_list.TechnicianList(rows)
     with _reporting(database, rows, filename, dry_run, by) as report:
         listed.merge(database, report)
@@ -89,7 +89,9 @@ def naming(filename: str) -> Iterator[None]:
 
 
 @contextmanager
-def _reporting(database: Database, rows: Sheet, filename: str, dry_run: bool, by: str) -> Iterator[ImportReport]:
+def _reporting(
+    database: Database, rows: Sheet, filename: str, dry_run: bool, by: str
+) -> Iterator[ImportReport]:
     if rows.problems:
         raise BadRowsError(filename, rows.problems)
     check_name(by, "the name of who imports")

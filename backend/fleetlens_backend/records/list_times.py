@@ -18,7 +18,7 @@ _CLOCK = re.compile(
     re.I,
 )
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
-_NUMERIC_DATE = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(?:\d\d|\d{4})\b")
+_NUMERIC_DATE = re.compile(r"(?<![\d/.-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(?:\d\d|\d{4})\b")
 
 
 class ListTimes:

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.engines import open_engine
-from fleetlens_backend.store.tables.dashboard import accounts, cookie_key, sign_ins
+from fleetlens_backend.store.tables.dashboard import accounts, cookie_key, sign_ins, tokens
 from fleetlens_backend.store.tables.readings import runs
 from fleetlens_broker.hosting.accounts import Accounts
 from fleetlens_core.files import make_private_folder, write_atomically
@@ -28,7 +28,7 @@ SECRETS = (
         for name in ("authority.key", "broker.pem", "passwords", "backend.password", "advertised.json")
     ),
 )
-_ACCESS_TABLES = (accounts, sign_ins, cookie_key)
+_ACCESS_TABLES = (accounts, sign_ins, tokens, cookie_key)
 
 Held = dict[Table, list[dict[str, Any]]]
 
@@ -58,10 +58,12 @@ def keep_people(present: URL, saved: Database) -> str | None:
                 connection.execute(table.insert(), held[table])
             return "The dashboard's accounts and the API's tokens here were left as they are."
         connection.execute(sign_ins.delete())
-        names = ", ".join(connection.scalars(select(accounts.c.name).order_by(accounts.c.name)))
-    return (
-        f"These dashboard accounts were restored; remove any that has left since: {names}." if names else None
-    )
+        names = [
+            f"the {kind} {name}"
+            for kind, table in (("account", accounts), ("token", tokens))
+            for name in connection.scalars(select(table.c.name).order_by(table.c.name))
+        ]
+    return f"These were restored, so remove any that has gone since: {', '.join(names)}." if names else None
 
 
 def _present_access(url: URL, saved_key: list[dict[str, Any]]) -> Held | None:

@@ -40,10 +40,16 @@ def read_sheet(
     for position in (header.positions[column] for column in times if column in header.positions):
         for row in page.grid:
             if position < len(row) and isinstance(row[position], date | time):
-                row[position] = row[position].isoformat()
+                row[position] = _iso_text(row[position])
     bands = list(_bands(page, header))
     _fill_merges(page, header)
     return sheet_under(header, page.grid, headings, bands)
+
+
+def _iso_text(moment: date | time) -> str:
+    return (
+        moment.isoformat("minutes") if isinstance(moment, time) and not moment.second else moment.isoformat()
+    )
 
 
 @contextmanager

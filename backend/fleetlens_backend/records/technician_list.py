@@ -6,7 +6,7 @@ from typing import Any
 
 from fleetlens_backend.alerts.channels import check_address
 from fleetlens_backend.alerts.technicians import Technician, TechnicianIndex, checked_columns
-from fleetlens_backend.records.report import Change, ImportReport, some
+from fleetlens_backend.records.report import MOST_SHOWN, Change, ImportReport, some
 from fleetlens_backend.store.database import Database
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.lists.headings import Headings
@@ -23,6 +23,7 @@ HEADINGS: Headings = {
     "quiet hours": ("quiet",),
     "timezone": ("zone",),
     "supervisor": (),
+    "morning": ("morning message",),
 }
 _FACTS = tuple(HEADINGS)[1:]
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(
@@ -54,12 +55,22 @@ class TechnicianList:
                 sheet.problems[number] = str(error)
 
     def _note(
-        self, row: int, name: str, routes: str, addresses: str, quiet: str, timezone: str, supervisor: str
+        self,
+        row: int,
+        name: str,
+        routes: str,
+        addresses: str,
+        quiet: str,
+        timezone: str,
+        supervisor: str,
+        morning: str,
     ) -> None:
         name = check_name(name, "a technician's name")
         if supervisor and supervisor.lower() not in _YES_OR_NO:
             raise FleetlensError("the supervisor cell should say yes or no")
-        columns = checked_columns(None, quiet or None, timezone or None, _YES_OR_NO.get(supervisor.lower()))
+        columns = checked_columns(
+            None, quiet or None, timezone or None, _YES_OR_NO.get(supervisor.lower()), morning or None
+        )
         urls = [url for each in _BEFORE_ADDRESS.split(addresses) if (url := each.strip(" ,;|"))]
         for url in urls:
             check_address(url)
@@ -78,10 +89,7 @@ class TechnicianList:
                 index = TechnicianIndex(connection)
                 for entry in entries[start : start + TECHNICIANS_AT_ONCE]:
                     before = index.find(entry.name)
-                    routes = [*(before.routes if before else ()), *entry.routes]
-                    columns = entry.columns | checked_columns(routes, None, None, None)
-                    urls = [*(index._urls[index.id_of(entry.name)] if before else ()), *entry.urls]
-                    after = (index.as_saved if report.dry_run else index.save)(entry.name, columns, urls)
+                    after = index.add(entry.name, entry.columns, entry.routes, entry.urls, report.dry_run)
                     if after != before:
                         facts = (_FACTS, _facts(before) if before else (), _facts(after))
                         report.record(
@@ -97,6 +105,8 @@ class TechnicianList:
                         )
                     if not after.channels:
                         unreachable.append(after.name)
+                    elif after.unreachable and len(report.notes) < MOST_SHOWN:
+                        report.notes.append(after.unreachable)
         if unreachable:
             report.notes.append(
                 f"No alert can reach {some(unreachable)}. Give each an address, in a column named addresses:"
@@ -112,4 +122,5 @@ def _facts(person: Technician) -> tuple[str | None, ...]:
         person.quiet_hours,
         person.timezone,
         supervisor,
+        person.morning,
     )

@@ -64,7 +64,7 @@ def count_vends(connection: Connection, rules: Rules) -> VendCounts:
 
 
 class _Slots:
-    """The slots of the machines in the lists, numbered from 0. Each has one coil, or two that turn together."""
+    """The slots of the machines in the lists, numbered from 0. Each has one coil or two."""
 
     def __init__(self, connection: Connection, rules: Rules) -> None:
         query = select(*coils.c["machine_id", "slot", "side", "id", "home_degrees"], machines.c.model).join(

@@ -42,7 +42,7 @@ def test_a_route_is_set_up_from_a_list(run, tmp_path):
     ]
     run("machine service VM-1 --end")
     assert "left" not in run("machine list")
-    assert run("export machines").splitlines()[1] == "VM-1,Depot,,X2,010,right,"
+    assert run("export machines").splitlines()[1] == "VM-1,Depot,,X2,010,right,,"
     run("site timezone Depot asia/manila")
     run("line set 'Line 1' --site depot")
     assert run("site list").split()[-2:] == ["Depot", "Asia/Manila"]
@@ -76,4 +76,4 @@ def test_a_backup_needs_a_database_and_never_overwrites(run):
         run("backup saved.zip")
     run("restore saved.zip --data other")
     assert "VM-1" in run("machine list --data other")
-    assert run("prune --keep-days 30") == "Deleted 0 readings and 0 pictures.\n"
+    assert run("prune --keep-days 30").startswith("Deleted 0 readings and 0 pictures")

@@ -57,7 +57,9 @@ def test_a_backup_made_while_serving_restores_and_keeps_what_it_replaces(databas
     database.close()
 
     kept = restore(file, folder, url_of(database)).kept
-    assert contents(database) == saved
+    restored = contents(database)
+    assert restored["events"].pop().type == "server.restored"
+    assert restored == saved
     report(database, coil("VM-after"))  # new rows get ids of their own
     assert kept.stat().st_mode & 0o777 == 0o700
     if not database.is_sqlite:

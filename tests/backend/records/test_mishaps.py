@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fleetlens_backend.access import accounts
+from fleetlens_backend.access import accounts, tokens
 from fleetlens_backend.records.backup import backup, restore
 from fleetlens_backend.records.retention import prune
 from fleetlens_backend.store.database import SQLITE_FILE, Database, DiskFull
@@ -104,14 +104,17 @@ def test_a_restore_lets_no_removed_account_or_old_password_back_in(database, tmp
     folder, file, url = tmp_path / "data", tmp_path / "backup.zip", database.url.render_as_string(False)
     for name in ("leaver", *staying):
         accounts.add_account(database, name, PASSWORD)
+    tokens.add_token(database, "old-erp", read_only=True)
     cookie = accounts.sign_in(database, "leaver", PASSWORD)
     backup(database, folder, file)
     accounts.remove_account(database, "leaver")
+    tokens.remove_token(database, "old-erp")
     for name in staying:
         accounts.set_password(database, name, "a newer one")
     database.close()
     restore(file, folder, url)
     assert [account.name for account in accounts.list_accounts(database)] == staying
+    assert tokens.list_tokens(database) == []
     assert accounts.signed_in_as(database, cookie) is None
     assert accounts.sign_in(database, "office", PASSWORD) is None
 
