@@ -10,7 +10,7 @@ import threading
 from collections import Counter
 from pathlib import Path
 
-from fleetlens_backend.packing import lots
+from fleetlens_backend.packing.pack_outs import pack_outs
 from fleetlens_backend.store.database import Database
 from support.command import exported
 from support.programs import eventually
@@ -114,7 +114,7 @@ def audit(sending_units, url, webhook):
     with contextlib.closing(Database(url)) as database:
         tallies = {
             (out.lot.line, label): count
-            for out in lots.pack_outs(database)
+            for out in pack_outs(database)
             for label, count in out.counts.items()
             if count
         }

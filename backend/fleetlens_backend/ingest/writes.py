@@ -17,15 +17,15 @@ from fleetlens_backend.packing.tallies import FruitCounts
 from fleetlens_backend.store.bulk import NULL, Rows
 from fleetlens_backend.store.tables.readings import model_tallies, readings
 from fleetlens_backend.vending.rules import Rules
-from fleetlens_core.messages.readings import MangoReading, SpiralReading
+from fleetlens_core.messages.readings import MangoReading, Reading, SpiralReading
 from fleetlens_core.risk import CoilRule, short_advice
 
 _DAY = 86_400.0
-_READINGS = Rows(
-    readings,
-    "run_id seq at label confidence model time_unsure arrived_at coil_id side tip_degrees line_id lot"
-    " maturity appearance length_mm width_mm scanned_by",
-)
+# Many fleets never fill the rarer columns, and a column costs time to write even when it is empty.
+_USUAL = "run_id seq at label confidence model coil_id tip_degrees line_id"
+_RARER = "time_unsure arrived_at side scanned_by lot maturity appearance length_mm width_mm"
+_NARROW, _WIDE = Rows(readings, _USUAL), Rows(readings, f"{_USUAL} {_RARER}")
+_NO_RARER = (0, *[NULL] * 8)
 _MODEL_TALLIES = Rows(model_tallies, "model day label count")
 
 
@@ -34,6 +34,7 @@ class Writes:
 
     def __init__(self) -> None:
         self.rows: list[tuple[Any, ...]] = []
+        self._is_wide = False
         self._coils = CoilChanges()
         self._fruit = FruitCounts()
         self._answers: dict[tuple[Any, float], dict[str, int]] = defaultdict(lambda: defaultdict(int))
@@ -46,45 +47,39 @@ class Writes:
 
     def record(self, batch: RunBatch, run: Run, rules: Rules, now: float) -> None:
         """Take in a batch whose readings are all new. This loop is most of the backend's work."""
-        rows, run_id, count, observe = self.rows, run.id, self._fruit.count, self._coils.observe
+        rows, run_id, count, observe = self.rows, run.id, self._fruit.add, self._coils.observe
         model: str | None = None
         answers: dict[str, int] = {}
         stored_model, day, next_day = NULL, 0.0, 0.0
         for r, place in zip(batch.readings, batch.places, strict=True):
-            at, label, arrived = r.at, r.label, NULL
-            if at > now:
-                at = arrived = now
+            at, label = r.at, r.label
+            if rare := at > now:
+                at = now
             if r.model != model or not day <= at < next_day:
                 model, stored_model, day = r.model, r.model or NULL, at - at % _DAY
                 answers, next_day = self._answers[model, day], day + _DAY
             answers[label] += 1
             if isinstance(r, MangoReading):
-                count(place, at, r.lot, label, r.time_unsure)
-                coil_id, side, tip, line_id, lot = NULL, NULL, NULL, place.line_id, r.lot or NULL
-                more = (
-                    r.maturity or NULL,
-                    r.appearance or NULL,
-                    r.length_mm or NULL,
-                    r.width_mm or NULL,
-                    NULL,
-                )
+                count(place, at, r, run.unit_id)
+                row = (run_id, r.seq, r.at, label, r.confidence, stored_model, NULL, NULL, place.line_id)
+                if r.lot or r.maturity or r.appearance or r.length_mm or r.width_mm:
+                    rare = True
             else:
-                tip = NULL if r.tip_degrees is None else r.tip_degrees
-                line_id = lot = NULL
-                more = (NULL, NULL, NULL, NULL, r.by or NULL)
                 if place is NO_COIL:
-                    coil_id, side = NULL, r.side
+                    coil_id, rare = NULL, True
                     if (rule := rules.for_coil(None, None)).is_risky(label):
                         self._risky_scans.setdefault(run.unit_id, []).append(_scan_words(r, rule))
                 else:
-                    coil_id, side = place.id, NULL
+                    coil_id, rare = place.id, rare or r.by is not None
                     if observe(place, r, at, run, now):
                         batch.pictures.append(r.seq)
-            unsure = 1 if r.time_unsure else 0  # SQLite's driver is slow to bind a bool
-            rows.append(
-                (run_id, r.seq, r.at, label, r.confidence, stored_model, unsure, arrived,
-                 coil_id, side, tip, line_id, lot, *more)
-            )  # fmt: skip
+                tip = NULL if r.tip_degrees is None else r.tip_degrees
+                row = (run_id, r.seq, r.at, label, r.confidence, stored_model, coil_id, tip, NULL)
+            if rare or r.time_unsure:
+                self._is_wide = True
+                rows.append(row + _rarer(r, at))
+            else:
+                rows.append(row)
 
     def seal(self) -> None:
         """Call it after the last `record`. Saving then touches no cache, so another thread may do it."""
@@ -92,7 +87,12 @@ class Writes:
 
     def save(self, connection: Connection, now: float) -> None:
         before = _last_id(connection) if self._fruit.rows else 0
-        _READINGS.insert(connection, self.rows)
+        if self._is_wide:
+            _WIDE.insert(
+                connection, [row if len(row) > _NARROW.width else row + _NO_RARER for row in self.rows]
+            )
+        else:
+            _NARROW.insert(connection, self.rows)
         if self._fruit.rows:
             self._fruit.save(connection, before + 1, _last_id(connection))
         self._coils.save(connection, now)
@@ -107,6 +107,14 @@ class Writes:
             NewTrouble("scan", _last_of(scans), unit_id) for unit_id, scans in self._risky_scans.items()
         )
         raise_troubles(connection, scanned, now)
+
+
+def _rarer(r: Reading, at: float) -> tuple[Any, ...]:
+    unsure, arrived = int(r.time_unsure), NULL if at == r.at else at  # SQLite's driver is slow to bind a bool
+    if isinstance(r, MangoReading):
+        sizes = r.length_mm or NULL, r.width_mm or NULL
+        return unsure, arrived, NULL, NULL, r.lot or NULL, r.maturity or NULL, r.appearance or NULL, *sizes
+    return unsure, arrived, NULL if r.machine else r.side, r.by or NULL, NULL, NULL, NULL, NULL, NULL
 
 
 def _last_id(connection: Connection) -> int:

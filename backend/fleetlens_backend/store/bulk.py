@@ -29,6 +29,7 @@ class Rows:
     def __init__(self, table: Table, columns: str) -> None:
         self._table = table
         self._names = columns.split()
+        self.width = len(self._names)
         self._into = f"{table.name} ({', '.join(self._names)})"
 
     def insert(self, connection: Connection, rows: Sequence[Row]) -> None:

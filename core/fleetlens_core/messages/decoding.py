@@ -21,6 +21,7 @@ from fleetlens_core.names import MAX_NAME_LENGTH, NOT_TEXT
 MAX_READINGS = 5000  # more than fit in a message, unless they are broken
 
 _decode = msgspec.json.Decoder(Batch).decode
+_BACKSLASH = ord("\\")  # bytes find a number faster than other bytes
 _ESCAPED_CONTROL = re.compile(rb"\\(?:u00[01]|[bfnrt])")
 _RUN_IN_FRONT = re.compile(rb'\s*\{\s*"run"\s*:\s*"([ !#-\[\]-~]{1,64})"')
 _FIELD = re.compile(r"`\$\.(\w+)`$")
@@ -65,7 +66,7 @@ def decode_readings(payload: bytes) -> Batch | Flawed:
 
 def has_escaped_control(json_text: bytes) -> bool:
     """False only if no string in valid JSON holds a control character. It is nearly free without escapes."""
-    return b"\\" in json_text and _ESCAPED_CONTROL.search(json_text) is not None
+    return _BACKSLASH in json_text and _ESCAPED_CONTROL.search(json_text) is not None
 
 
 def _decode_one_by_one(payload: bytes) -> Flawed:

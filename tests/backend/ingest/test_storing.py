@@ -39,8 +39,16 @@ def test_every_field_is_stored_as_sent_and_the_receipt_is_as_documented(database
     ]
     assert rows(database, machines, "name") == [odd]
     assert rows(database, coils, "slot side tip_degrees") == [("010", "left", 0)]
-    assert rows(database, tallies, "lot e") == [(odd, 1)]
+    assert rows(database, tallies, "sent_lot e") == [(odd, 1)]
     assert rows(database, units, "name last_reading_at") == [("unit-1", T0 + 9)]
+
+
+def test_the_rarer_fields_are_stored_beside_readings_that_lack_them(database, send):
+    sized = {"maturity": "partial", "appearance": "first", "length_mm": 101.5, "width_mm": 70}
+    send(coil(1), mango(2, "E", **sized), coil(3, by="north"), mango(4))
+    assert rows(database, readings, "maturity appearance length_mm width_mm scanned_by") == [
+        (None,) * 5, (*sized.values(), None), (None, None, None, None, "north"), (None,) * 5,
+    ]  # fmt: skip
 
 
 def test_a_repeat_is_known_by_unit_run_and_seq_alone_even_after_a_restart(database, send):
