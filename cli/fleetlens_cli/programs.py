@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Sequence
 from ipaddress import ip_network
+from pathlib import Path
 
 from fleetlens_backend.access.accounts import has_accounts
 from fleetlens_backend.store.database import Database
@@ -54,7 +55,7 @@ def secured_broker(
     return Program("broker", command, host, port, reload_on=folder.accounts.path, advice=advice), backend
 
 
-def dashboard(database: Database, web: Web) -> Program:
+def dashboard(database: Database, web: Web, scanner: Path) -> Program:
     listen, public_url = web.dashboard_listen, web.public_url
     sign_in = bool(listen or public_url)
     if sign_in and not has_accounts(database):
@@ -65,10 +66,9 @@ def dashboard(database: Database, web: Web) -> Program:
     host, own_port = split_address(listen or LOOPBACK, "--dashboard-listen")
     port = reserve_port(host, own_port or web.port, "--dashboard-listen" if own_port else "--port")
     url = database.url.render_as_string(hide_password=False)
-    environment = DashboardSettings(url, host, port, public_url, sign_in).environment()
-    environment["FORWARDED_ALLOW_IPS"] = ",".join(
-        map(_network, web.proxy or (LOOPBACK, "::1"))
-    )  # for uvicorn
+    environment = DashboardSettings(url, host, port, public_url, sign_in, str(scanner)).environment()
+    proxies = map(_network, web.proxy or (LOOPBACK, "::1"))
+    environment["FORWARDED_ALLOW_IPS"] = ",".join(proxies)  # uvicorn's own setting
     return Program("dashboard", [*_PYTHON, "fleetlens_dashboard"], host, port, environment)
 
 

@@ -84,7 +84,11 @@ def broker(*, hosting: Hosting = DEFAULT_HOSTING, store: DataOptions = DEFAULT_D
 
 
 def dashboard(
-    *, first_password: Path | None = None, web: Web = DEFAULT_WEB, store: DataOptions = DEFAULT_DATA
+    *,
+    first_password: Path | None = None,
+    own: OwnBroker = NO_OWN_BROKER,
+    web: Web = DEFAULT_WEB,
+    store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Run the dashboard alone, on the database of a backend that runs elsewhere.
 
@@ -95,11 +99,18 @@ def dashboard(
     """
     from fleetlens_cli import programs
     from fleetlens_cli.deployment import make_first_account
-    from fleetlens_cli.supervisor import run_alone
+    from fleetlens_cli.scanner import Scanner
+    from fleetlens_cli.supervisor import Supervisor
 
     database = store.open()
     if first_password:
         make_first_account(database, first_password)
-    program = programs.dashboard(database, web)
+    scanner, brokers = Scanner(store.folder, web.scan_broker), own.addresses()
+    program = programs.dashboard(database, web, scanner.socket)
     database.close()
-    run_alone(program, f"dashboard {programs.dashboard_url(program)}")
+    with Supervisor() as supervisor:
+        supervisor.launch(program)
+        scanner.launch(supervisor, brokers)
+        if supervisor.await_programs():
+            print(f"Ready: dashboard {programs.dashboard_url(program)}", flush=True)
+            supervisor.run()

@@ -16,6 +16,7 @@ from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_cli import programs
 from fleetlens_cli.options import Hosting, Web
 from fleetlens_cli.ports import reserve_port, split_address
+from fleetlens_cli.scanner import Scanner
 from fleetlens_cli.supervisor import Program, Supervisor
 from fleetlens_core.errors import FleetlensError
 
@@ -39,7 +40,8 @@ class Server:
             raise FleetlensError("--listen runs a broker and --broker names another; give one of them")
         check_keep_days(keep_days, whole_day=True)
         self.database = store.open()
-        self._dashboard = web and programs.dashboard(self.database, web)
+        self._scanner = Scanner(store.folder, web.scan_broker if web else None)
+        self._dashboard = web and programs.dashboard(self.database, web, self._scanner.socket)
         self._broker: Program | None = None
         if self.database.is_sqlite and is_serving(self.database):
             raise FleetlensError(
@@ -57,6 +59,7 @@ class Server:
             supervisor.launch(self._broker)
         if self._dashboard:
             supervisor.launch(self._dashboard)
+            self._scanner.launch(supervisor, self.brokers)
         subscribed = threading.Event()
         if not supervisor.await_programs():
             return False

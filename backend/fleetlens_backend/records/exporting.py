@@ -10,9 +10,8 @@ from operator import attrgetter
 from sqlalchemy import ColumnElement, Connection, select
 
 from fleetlens_backend.fleet.times import local_text, zone_of
-from fleetlens_backend.packing.lines import list_lines
-from fleetlens_backend.packing.lots import pack_outs
 from fleetlens_backend.records.csv_text import csv_line
+from fleetlens_backend.records.lots_csv import lots_csv as lots
 from fleetlens_backend.records.machine_list import HEADINGS
 from fleetlens_backend.records.readings_csv import readings_csv as readings
 from fleetlens_backend.records.rows import ROWS_AT_ONCE, CoilRow, IncidentRow, coil_rows, incident_rows
@@ -21,7 +20,6 @@ from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables import coils as coil_tables
 from fleetlens_backend.store.tables import fleet
 from fleetlens_backend.vending.incident_queries import OPENED_AT
-from fleetlens_core.vocabulary import GRADE_WORDS
 
 __all__ = ["coils", "incidents", "lots", "machines", "readings"]
 
@@ -52,27 +50,6 @@ def machines(database: Database, selection: Selection = EVERYTHING) -> Iterator[
     )
     with database.read() as connection:
         yield from _pieces(HEADINGS, connection.execute(query.execution_options(yield_per=ROWS_AT_ONCE)))
-
-
-def lots(database: Database, selection: Selection = EVERYTHING) -> Iterator[str]:
-    """The whole pack-out of each lot that was open at some moment of the selected time."""
-    sites, rows = list_lines(database), []
-    with database.read() as connection:
-        zones = {site: zone_of(connection, site) for site in set(sites.values())}
-    for report in pack_outs(database, selection.line):
-        lot, site = report.lot, sites.get(report.lot.line)
-        too_late = selection.until is not None and lot.opened_at >= selection.until
-        too_early = (
-            selection.since is not None and lot.closed_at is not None and lot.closed_at <= selection.since
-        )
-        if too_late or too_early or selection.site not in (None, site):
-            continue
-        span = (at and local_text(at, zones[site]) for at in (lot.opened_at, lot.closed_at))
-        counts = (report.counts[label] for label in GRADE_WORDS)
-        facts = (lot.line, lot.name, site, lot.grower, lot.block, lot.cultivar)
-        rows.append((*facts, *span, report.total, *counts, len(report.gaps), report.provisional))
-    header = ("line", "lot", "site", "grower", "block", "cultivar", "opened_at", "closed_at", "total")
-    return _pieces((*header, *GRADE_WORDS, "gaps", "provisional"), rows)
 
 
 def _at_site(selection: Selection) -> list[ColumnElement[bool]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.database import Database
@@ -25,7 +25,9 @@ class Vend(NamedTuple):
     at: float
 
 
-def store_vends(database: Database, listed: list[Vend], *, dry_run: bool = False) -> tuple[Counter[bool], int]:
+def store_vends(
+    database: Database, listed: list[Vend], *, dry_run: bool = False
+) -> tuple[Counter[bool], int]:
     """Takes one whole list. Returns how many are new, by whether they failed, and how many moved in time."""
     added: Counter[bool] = Counter()
     if not listed:
@@ -47,9 +49,9 @@ def store_vends(database: Database, listed: list[Vend], *, dry_run: bool = False
     return added, moved
 
 
-def has_vends(database: Database) -> bool:
+def count_stored(database: Database) -> int:
     with database.read() as connection:
-        return connection.scalar(select(vend_spans.c.machine_id).limit(1)) is not None
+        return connection.scalar(select(func.count()).select_from(vends)) or 0
 
 
 def _numbered(listed: Sequence[Vend]) -> Iterator[tuple[tuple[Any, ...], float]]:

@@ -30,10 +30,11 @@ def test_readings_come_out_as_they_were_sent(database):
     first = coil("=VM", "010", at=1700000000.123456, tip_degrees=176, model="a,b")
     report(database, first, mango(lot="+L", at=1700000001, confidence=1), scan, run="-r")
     assert "".join(exporting.readings(database)).splitlines() == [
-        "unit,run,seq,at,kind,machine,slot,side,line,lot,label,confidence,tip_degrees,model,time_unsure",
-        "unit-1,'-r,1,1700000000.123456,spiral,'=VM,010,right,,,Down,0.98,176,\"a,b\",false",
-        "unit-1,'-r,2,1700000001,mango,,,,Line 1,'+L,A,1,,,false",
-        "unit-1,'-r,3,5,spiral,,,left,,,Up,0.98,,,true",
+        "unit,run,seq,at,kind,machine,slot,side,line,lot,label,confidence,tip_degrees,model,time_unsure"
+        ",grade,maturity,appearance,length_mm,width_mm,scanned_by",
+        "unit-1,'-r,1,1700000000.123456,spiral,'=VM,010,right,,,Down,0.98,176,\"a,b\",false,,,,,,",
+        "unit-1,'-r,2,1700000001,mango,,,,Line 1,'+L,A,1,,,false,A,,,,,",
+        "unit-1,'-r,3,5,spiral,,,left,,,Up,0.98,,,true,,,,,,",
     ]
 
 
