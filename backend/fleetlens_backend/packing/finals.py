@@ -18,7 +18,7 @@ _UNANNOUNCED = (lots.c.announced == False) & lots.c.closed_at.is_not(None)  # no
 
 
 def announce_finals(database: Database, now: float) -> int:
-    """Record `lot.final` for some lots that are due it, and return how many. Call it every second or so."""
+    """Record `lot.final` for some lots that are due it, and return how many."""
     with database.read() as connection:
         closed = connection.execute(select(*lots.c["id", "line_id", "closed_at"]).where(_UNANNOUNCED)).all()
         if not closed:

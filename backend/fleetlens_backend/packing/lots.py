@@ -7,6 +7,7 @@ from typing import Any
 
 from fleetlens_backend.fleet.names import id_if_known, known_id, name_or_none, register
 from fleetlens_backend.packing.changes import Change, change_lots
+from fleetlens_backend.packing.clock_steps import pull_back
 from fleetlens_backend.packing.lot_records import UNASSIGNED_NAME, Lot, read_lots, zone_of_line
 from fleetlens_backend.packing.pack_outs import pack_outs as pack_outs
 from fleetlens_backend.store.database import Database
@@ -32,6 +33,7 @@ def open_lot(
 ) -> Lot:
     """Open a lot, closing at that instant the one that was open. With `until`, record one that is over."""
     name, facts = _lot_name(name), _facts(grower=grower, block=block, cultivar=cultivar)
+    pull_back(database)
     start, end = _moment(at), None if until is None else _moment(until)
     if end is not None and end <= start:
         raise FleetlensError("a lot must close after it opens: check the two times")
@@ -55,6 +57,7 @@ def close_lot(
     database: Database, line: str, at: float | None = None, name: str | None = None, *, by: str = UNNAMED
 ) -> Lot:
     """Close the line's open lot. With `name` and `at`, move the close of that lot, even if it is closed."""
+    pull_back(database)
     end = _moment(at)
 
     def revise(its_lots: list[Lot]) -> tuple[Lot, list[Lot]]:

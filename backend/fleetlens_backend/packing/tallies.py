@@ -65,13 +65,6 @@ class FruitCounts:
         self.rows: dict[tuple[LotSpans, int, int, int, str | None], list[int]] = {}
         self._width = len(COUNTS)
 
-    def count(self, spans: LotSpans, at: float, lot: str | None, label: Any, unsure: bool) -> None:
-        self.add(
-            spans,
-            at,
-            MangoReading(seq=1, at=at, confidence=1, label=label, line="", lot=lot, time_unsure=unsure),
-        )
-
     def add(self, spans: LotSpans, at: float, fruit: MangoReading | Row[Any], unit_id: int = 0) -> None:
         border = _CLOCKLESS if fruit.time_unsure else bisect_right(spans.borders, at)
         key = (spans, unit_id, int(at) // 60, border, fruit.lot)

@@ -2,8 +2,7 @@ import pytest
 
 from fleetlens_backend.store.database import Database
 from fleetlens_cli.main import build_app
-from fleetlens_core.errors import FleetlensError
-from support.intake import T0, coil, mango
+from support.intake import coil
 
 
 @pytest.fixture
@@ -42,16 +41,3 @@ def test_rules_are_set_listed_and_removed(send, run):
     assert "No machine has the model Max" in run("rule", "set", "Up", "--model", "Max")
     assert run("rule", "list") == "model slot risky (any) (any) Down, Left (any) A1 none Max (any) Up"
     assert "opened: 1" in run("rule", "remove", "--slot", "a1")
-
-
-def test_a_lot_is_opened_in_the_past_closed_and_reported(send, run):
-    send(mango(1), mango(11), mango(12), mango(13, "C"), mango(14, "Unsure"), mango(30))
-    run("lot", "open", "Line 1", "L1", "--grower", "Hill farm", "--at", T0 + 10)
-    assert run("lot", "report", "l1").endswith("Total 5 - Provisional: the lot is open.")
-    report = run("lot", "close", "Line 1", "--at", T0 + 20)
-    assert "A First class 2 50.0% B Second class 0 0.0% C Third class 1 25.0%" in report
-    assert report.endswith("Unsure 1 25.0% Total 4 - Final.")
-    assert "unassigned" in run("lot", "list")
-    assert "The line Line 2 is new" in run("lot", "open", "Line 2", "L1")
-    with pytest.raises(FleetlensError, match="there is no lot 'L9'"):
-        run("lot", "report", "L9")

@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -103,3 +104,20 @@ def test_mistaken_lots_are_refused_and_change_nothing(database):
         with pytest.raises(FleetlensError, match=words):
             action()
     assert list_lots(database) == [lot]
+
+
+def test_a_lot_is_opened_in_the_past_closed_and_reported(send, run, heartbeat):
+    send(mango(1), mango(11), mango(12), mango(13, "C"), mango(14, "Unsure"), mango(30))
+    heartbeat(T0 + 30)
+    run("lot", "open", "Line 1", "L1", "--grower", "Hill farm", "--at", T0 + 10)
+    assert run("lot", "report", "l1").endswith("Total 5 - Provisional: the lot is open.")
+    report = run("lot", "close", "Line 1", "--at", T0 + 20)
+    assert "A First class 2 50.0% B Second class 0 0.0% C Third class 1 25.0%" in report
+    assert report.endswith("Unsure 1 25.0% Total 4 - Final.")
+    assert "unassigned" in run("lot", "list")
+    assert [
+        json.loads(each)["total"] for each in run("lot", "list", "--json").replace("} {", "}\n{").splitlines()
+    ] == [4, 2]
+    assert "The line Line 2 is new" in run("lot", "open", "Line 2", "L1")
+    with pytest.raises(FleetlensError, match="there is no lot 'L9'"):
+        run("lot", "report", "L9")
