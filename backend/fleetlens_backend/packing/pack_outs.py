@@ -90,7 +90,7 @@ def page_of_pack_outs(
 ) -> tuple[list[PackOut], int]:
     """Some of `pack_outs`, and how many there are in all. `page` chooses them from that number."""
     with database.read() as connection:
-        opened, unopened = _lots_on(connection, line)
+        opened, unopened = lots_on(connection, line)
         everything = sorted([*opened, *(each.lot for each in unopened)], key=lambda lot: -lot.opened_at)
         wanted = everything[page(len(everything))]
         found = [*pack_outs_of(connection, [lot for lot in wanted if lot.id]), *unopened]
@@ -101,7 +101,7 @@ def page_of_pack_outs(
 def pack_outs_named(database: Database, name: str, line: str | None = None) -> list[PackOut]:
     """The lots of that name in any letter case, on one line or on each. There must be one."""
     with database.read() as connection:
-        opened, unopened = _lots_on(connection, line)
+        opened, unopened = lots_on(connection, line)
         key = name_key(name)
         found = pack_outs_of(connection, [lot for lot in opened if name_key(lot.name) == key])
     if found := found + [each for each in unopened if name_key(each.lot.name) == key]:
@@ -128,7 +128,7 @@ def pack_outs_of(connection: Connection, opened: Sequence[Lot]) -> list[PackOut]
     return [found[lot.id] for lot in opened]
 
 
-def _lots_on(connection: Connection, line: str | None) -> tuple[list[Lot], list[PackOut]]:
+def lots_on(connection: Connection, line: str | None) -> tuple[list[Lot], list[PackOut]]:
     """The lots that were opened, and the pack-outs of those that were not."""
     chosen = select(*lines.c["id", "name", "site"])
     if line is not None:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache, partial
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from fleetlens_backend.fleet.times import local_text, zone_of
 from fleetlens_backend.packing.grower_reports import GrowerReport
 from fleetlens_backend.packing.lot_records import Lot, read_lots
 from fleetlens_backend.packing.lot_rows import LotRow, lot_fields
-from fleetlens_backend.packing.pack_outs import PackOut, pack_outs, pack_outs_of
+from fleetlens_backend.packing.pack_outs import PackOut, lots_on, pack_outs, pack_outs_of
 from fleetlens_backend.packing.wording import fact_words
 from fleetlens_backend.records.csv_text import csv_line, csv_text
 from fleetlens_backend.records.selection import EVERYTHING, Selection
@@ -66,8 +66,10 @@ def lot_rows(database: Database, selection: Selection = EVERYTHING) -> list[LotR
     return list(map(LotRow.of, _selected(database, selection)))
 
 
-def lot_rows_after(database: Database, selection: Selection, after_id: int, limit: int) -> list[LotRow]:
-    """A page of the lots that were opened here, in order of their ids."""
+def lot_rows_after(
+    database: Database, selection: Selection, after_id: int, limit: int, *conditions: ColumnElement[bool]
+) -> list[LotRow]:
+    """A page of the lots that were opened here, in order of their ids. `conditions` are on `lots`."""
     places = {key: name for key, name in (("name", selection.line), ("site", selection.site)) if name}
     page = select(lots.c.id).where(
         lots.c.id > after_id, lots.c.line_id.in_(select(lines.c.id).filter_by(**places))
@@ -77,8 +79,18 @@ def lot_rows_after(database: Database, selection: Selection, after_id: int, limi
     if selection.until is not None:
         page = page.where(lots.c.opened_at < selection.until)
     with database.read() as connection:
-        found = read_lots(connection, lots.c.id.in_(page.order_by(lots.c.id).limit(limit).correlate(None)))
+        found = read_lots(
+            connection,
+            lots.c.id.in_(page.where(*conditions).order_by(lots.c.id).limit(limit).correlate(None)),
+        )
         return list(map(LotRow.of, pack_outs_of(connection, sorted(found, key=lambda lot: lot.id or 0))))
+
+
+def unopened_lot_rows(database: Database, selection: Selection = EVERYTHING) -> list[LotRow]:
+    """Each line's unassigned fruit, and the lots that only messages name."""
+    with database.read() as connection:
+        _, unopened = lots_on(connection, selection.line)
+    return [LotRow.of(report) for report in unopened if _is_in(report.lot, selection)]
 
 
 def _selected(database: Database, selection: Selection) -> list[PackOut]:
