@@ -24,7 +24,9 @@ def evidence(*, model: str | None = None, as_json: AsJson = False, store: DataOp
     for finding in findings:
         print_outcome(f"{f'Model {finding.model}' if finding.model else 'No model'}, by {finding.by}", False)
         header = ["Rest", "Failures", finding.basis.capitalize(), "Slots", "Per 1,000 (95% interval)"]
-        rows = [[r.rest, f"{r.failures:,}", f"{r.out_of:,.0f}", f"{r.slots:,}", r.words] for r in finding.rates]
+        rows = [
+            [r.rest, f"{r.failures:,}", f"{r.out_of:,.0f}", f"{r.slots:,}", r.words] for r in finding.rates
+        ]
         print_table(header, rows, "")
         print(finding.conclusion, end="\n\n")
     if found.findings and not findings:

@@ -73,7 +73,9 @@ def listed_machines(sheet: Sheet, known: Mapping[str, int] = {}) -> list[ListedM
 def note_long_cells(sheet: Sheet) -> None:
     for column, cells in sheet.columns.items():
         if max(map(len, cells), default=0) > MAX_NAME_LENGTH:
-            too_long = (n for n, cell in zip(sheet.numbers, cells, strict=True) if len(cell) > MAX_NAME_LENGTH)
+            too_long = (
+                n for n, cell in zip(sheet.numbers, cells, strict=True) if len(cell) > MAX_NAME_LENGTH
+            )
             sheet.problems |= dict.fromkeys(too_long, f"the {column} is over {MAX_NAME_LENGTH} characters")
 
 
@@ -93,7 +95,9 @@ def _note_coils(machine: ListedMachine, key: str, sides: str, coil: ListedCoil) 
         raise ValueError(f"{machine.name} has more than {MOST_COILS:,} coils")
 
 
-def _agreed(name: str, columns: Sequence[str], earlier: Sequence[str], facts: Sequence[str]) -> tuple[str, ...]:
+def _agreed(
+    name: str, columns: Sequence[str], earlier: Sequence[str], facts: Sequence[str]
+) -> tuple[str, ...]:
     for column, old, new in zip(columns, earlier, facts, strict=True):
         if old and new and old.casefold() != new.casefold():
             raise ValueError(f"{name} has the {column} {new!r} here and {old!r} in an earlier row")

@@ -5,12 +5,12 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
-from functools import cache, partial
+from datetime import UTC, datetime
+from functools import cache
 
 from sqlalchemy import select
 
-from fleetlens_backend.fleet.times import zone_named, zone_of
+from fleetlens_backend.fleet.times import zone_named
 from fleetlens_backend.records.list_times import DateOrder, ListTimes
 from fleetlens_backend.records.machine_list import MACHINE_HEADINGS, SLOT_HEADINGS, note_long_cells
 from fleetlens_backend.records.report import ImportReport, some
@@ -94,14 +94,18 @@ class VendList:
     def _meaning_of(self, result: str) -> str:
         if meaning := self._meanings.get(_plain(result)):
             return meaning
-        raise ValueError(f"the result {result!r} is not known; add --result '{result}=failed', or =sold or =other")
+        raise ValueError(
+            f"the result {result!r} is not known; add --result '{result}=failed', or =sold or =other"
+        )
 
     def _note(self, machine: str, slot: str, text: str, meaning: str) -> None:
         if meaning == "other":
             self._others += 1
             return
         if not (machine and slot and text):
-            raise ValueError(f"it names no {'time' if machine and slot else 'slot' if machine else 'machine'}")
+            raise ValueError(
+                f"it names no {'time' if machine and slot else 'slot' if machine else 'machine'}"
+            )
         written, in_utc = self._times.read(text)
         if not _EARLIEST < written < self._latest:
             raise ValueError(f"{text!r} is in the future, or too long ago")
@@ -127,7 +131,9 @@ def _joined(day: str, clock: str) -> str:
     """A workbook may keep a whole moment in either column, and show only half of it."""
     if not (day and clock):
         return day or clock
-    return f"{re.split(r'[T ][0-9]{1,2}:', day)[0]} {clock.partition('T')[2] if clock[10:11] == 'T' else clock}"
+    return (
+        f"{re.split(r'[T ][0-9]{1,2}:', day)[0]} {clock.partition('T')[2] if clock[10:11] == 'T' else clock}"
+    )
 
 
 def _places(database: Database, names: set[str], timezone: str | None) -> dict[str, tuple[int, str | None]]:

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from fleetlens_backend.fleet.edits import note_edit
 from fleetlens_backend.fleet.names import (
@@ -45,18 +45,21 @@ def seen_since(now: float) -> float:
 def list_machines(
     database: Database, *, site: str | None = None, route: str | None = None, retired: bool = False
 ) -> list[Machine]:
+    with database.read() as connection:
+        found = read_machines(connection, machines.c.retired_at.is_not(None) == retired)
+    return [each for each in found if is_named(each.site, site) and is_named(each.route, route)]
+
+
+def read_machines(connection: Connection, *conditions: ColumnElement[bool]) -> list[Machine]:
+    """In order of name, the retired included."""
     count = select(func.count()).where(coils.c.machine_id == machines.c.id, coils.c.retired_at.is_(None))
     query = select(
         *machines.c["name", "site", "route", "model"],
         case((machines.c.service_until > time.time(), machines.c.service_until)),
         count.scalar_subquery(),
         *machines.c["retired_at", "returned_at"],
-    ).where(machines.c.retired_at.is_not(None) == retired, machines.c.merged_into.is_(None))
-    with database.read() as connection:
-        found = [
-            Machine(*tuple[Any, ...](row)) for row in connection.execute(query.order_by(machines.c.name))
-        ]
-    return [each for each in found if is_named(each.site, site) and is_named(each.route, route)]
+    ).where(machines.c.merged_into.is_(None), *conditions)
+    return [Machine(*tuple[Any, ...](row)) for row in connection.execute(query.order_by(machines.c.name))]
 
 
 def set_service(database: Database, machine: str, minutes: float | None) -> float | None:
