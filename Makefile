@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint measurements constraints
+.PHONY: demo test lint check-arm measurements constraints
 
 demo: .venv/.run
 	$(BIN)/fleetlens demo $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-arm: .venv/.dev
+	.ci/check-arm $(ARGS)
 
 measurements: .venv/.dev
 	$(INSTALL) '.[bench]'
