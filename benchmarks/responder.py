@@ -75,7 +75,14 @@ def _rules(database: Database, folder: str) -> Iterator[Figure]:
 
     with Mosquitto(folder, *TUNING) as broker:
         url = database.engine.url.render_as_string()
-        command = [sys.executable, "-m", "benchmarks.ingest_rig.consumers", "fleetlens", str(broker.port), url]
+        command = [
+            sys.executable,
+            "-m",
+            "benchmarks.ingest_rig.consumers",
+            "fleetlens",
+            str(broker.port),
+            url,
+        ]
         with psutil.Popen(command, stdout=subprocess.PIPE) as backend:
             try:
                 backend.stdout.readline()
@@ -134,7 +141,9 @@ class _Crowd:
     def _send_reading(self) -> float:
         self._seq += 1
         fruit = MangoReading(seq=self._seq, at=time.time(), confidence=1, label="A", line="Line 1")
-        self._socket.sendall(publish_packet(topic("line", Up.READINGS), msgspec.json.encode(Batch("r", [fruit]))))
+        self._socket.sendall(
+            publish_packet(topic("line", Up.READINGS), msgspec.json.encode(Batch("r", [fruit])))
+        )
         return time.perf_counter()
 
 

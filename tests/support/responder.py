@@ -67,7 +67,7 @@ class Field:
     def settings(self, unit, **fields):
         return msgspec.json.decode(self.fetch(unit, self.beat(unit, **fields).settings), type=FleetSettings)
 
-    def picture(self, unit, label="Down", reason="risk", *, sample=False, content=None, run="r1", **fields):
+    def picture(self, unit, label="Down", reason="risk", *, sample=None, content=None, run="r1", **fields):
         """The receipt for a picture, if it gets one."""
         self.seq += 1
         usual = {"seq": self.seq, "at": self.now, "confidence": 0.9, "label": label, "model": "spiral-0001"}
@@ -75,6 +75,7 @@ class Field:
             reading = MangoReading(**usual | {"model": "mango-0001"} | fields)
         else:
             reading = SpiralReading(**usual | {"machine": "VM-1", "slot": "A1"} | fields)
+        sample = reason == "sample" if sample is None else sample
         payload = pack(PictureHeader(run, reading, reason, sample), jpeg() if content is None else content)
         answers = self.send(unit, Up.PICTURES, payload)
         return msgspec.json.decode(answers[0].payload, type=PictureReceipt) if answers else None

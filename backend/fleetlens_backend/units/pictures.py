@@ -39,9 +39,11 @@ def store_picture(
             "label": reading.label,
             "confidence": reading.confidence,
             "tip_degrees": getattr(reading, "tip_degrees", None),
+            "maturity": getattr(reading, "maturity", None),
+            "appearance": getattr(reading, "appearance", None),
             "model": reading.model,
             "reason": header.reason,
-            "sample": header.sample or header.reason == "sample",
+            "sample": header.sample,
             "jpeg": picture.jpeg,
         },
     )

@@ -269,6 +269,7 @@ class UnitResponder:
             settings=unit.settings.ref if unit.settings else None,
             model=self._model_for(unit),
             lot=lot,
+            any_maturity=self._targets.is_any_maturity(unit.line_id, lot),
             snapshot=self._targets.snapshot_from(unit.name, now),
         )
 

@@ -43,7 +43,9 @@ class Targets:
     def load(cls, connection: Connection, now: float) -> Self:
         hashes = frozenset(connection.scalars(select(model_files.c.sha256)))
         models, tunings = _load_models(connection), _load_tunings(connection)
-        return cls(models, tunings, _load_lots(connection, now), hashes, open_requests(connection))
+        line_ids = connection.scalars(select(lots.c.line_id).distinct()).all()
+        spans = LotSpans.of_lines(connection, line_ids, since=now)
+        return cls(models, tunings, spans, hashes, open_requests(connection))
 
     def model_for(self, unit: str, task: str) -> Published | None:
         """None stands for the model that the unit was installed with."""
@@ -60,6 +62,9 @@ class Targets:
     def lot_on(self, line_id: int, now: float) -> str | None:
         spans = self.lots.get(line_id)
         return (spans and spans.lot_at(now, None)) or None
+
+    def is_any_maturity(self, line_id: int | None, lot: str | None) -> bool:
+        return line_id in self.lots and lot in self.lots[line_id].any_maturity
 
 
 def _load_models(connection: Connection) -> dict[str, dict[str, Published]]:
@@ -85,10 +90,3 @@ def _load_tunings(connection: Connection) -> dict[str, Tuning]:
         unit: common._replace(**{key: value for key, value in tuning._asdict().items() if value is not None})
         for unit, tuning in own.items()
     }
-
-
-def _load_lots(connection: Connection, now: float) -> dict[int, LotSpans]:
-    by_line = defaultdict(list)
-    for row in connection.execute(select(lots).where(lots.c.closed_at.is_(None) | (lots.c.closed_at > now))):
-        by_line[row.line_id].append((row.opened_at, row.closed_at, row.name))
-    return {line_id: LotSpans(line_id, spans) for line_id, spans in by_line.items()}

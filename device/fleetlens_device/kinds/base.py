@@ -35,6 +35,7 @@ class Capture(NamedTuple):
     reading: Reading
     crop: Picture
     repeat: bool = False  # it confirms an earlier reading, whose picture has gone already
+    example: bool = False  # the first of its grade in a lot, for the grower's report
 
 
 def coil_reading(
@@ -81,7 +82,7 @@ class UnitParts:
     def _picture(self, reading: Reading, capture: Capture) -> None:
         reason = None if capture.repeat else self._reason_for_picture(reading)
         sample, jpeg = random.random() < self.settings.sample_share, functools.partial(_jpeg, capture.crop)
-        if reason or sample:
+        if reason or sample or capture.example:
             self.pictures.add(PictureHeader(self.outbox.run, reading, reason or "sample", sample), jpeg)
         elif isinstance(reading, SpiralReading) and reading.machine:
             self.crops.keep(reading, jpeg, repeat=capture.repeat)

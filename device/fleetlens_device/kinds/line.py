@@ -3,9 +3,7 @@
 import math
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import cast
 
 import msgspec
 
@@ -21,6 +19,7 @@ from fleetlens_device.kinds import screens
 from fleetlens_device.kinds.base import Capture, Kind, UnitParts
 from fleetlens_device.kinds.scale import Scale
 from fleetlens_device.kinds.sorting import Sorter
+from fleetlens_device.kinds.tally import Tally
 from fleetlens_device.outbox_file import DiskError
 from fleetlens_device.updates.models import ModelVersions
 from fleetlens_device.updates.selftest import try_grader
@@ -35,21 +34,6 @@ WARNING_SECONDS = 30.0  # a warning outlasts its cause, so that it does not come
 MOST_UNSAVED = 500
 
 BLURRED = Fault("Needs more light", "The fruit are too blurred to grade: add light, or slow the belt")
-
-
-class _Tally(msgspec.Struct):
-    lot: str | None = None
-    any_maturity: bool = False
-    counts: dict[str, int] = {}
-    # Kept all along, since a lot's cultivar may be put right while it runs.
-    by_appearance: dict[str, int] = {}
-
-    def plus(self, readings: Iterable[MangoReading]) -> "_Tally":
-        counts, by_appearance = Counter(self.counts), Counter(self.by_appearance)
-        for reading in readings:
-            counts[reading.label] += 1
-            by_appearance[graded(reading.label, reading.maturity, reading.appearance, any_maturity=True)] += 1
-        return _Tally(self.lot, self.any_maturity, dict(counts), dict(by_appearance))
 
 
 class Line(Kind):
@@ -69,7 +53,7 @@ class Line(Kind):
             self.models.judge, time.monotonic if source == "live" else None, self._odometer if gates else None
         )
         self.helpers = [self._keep_saving, *([self._sorter.run] if self._sorter else [])]
-        self._tally = parts.outbox.recall("tally", _Tally, _Tally())
+        self._tally = parts.outbox.recall("tally", Tally, Tally())
         self._model_lot = self._tally.lot  # the lot that the model in use was chosen for
         self._saving = threading.Lock()
         self._unsaved: list[Capture] = []  # the judging thread appends, and the saver takes from the front
@@ -106,7 +90,7 @@ class Line(Kind):
             return "CAMERA FAULT", fault.word
         if error := parts.outbox.disk_error:
             return screens.not_saved(error)
-        counts = tally.by_appearance if tally.any_maturity else tally.counts
+        counts = tally.shown
         words = [f"{grade}{counts.get(grade, 0)}" for grade in GRADES]
         bottoms = screens.pages([*words, f"?{counts[UNSURE]}"] if UNSURE in counts else words)
         if not parts.is_online():
@@ -125,7 +109,7 @@ class Line(Kind):
                 is_new = lot != self._tally.lot
                 if late and is_new:
                     self._model_lot = lot
-                tally = _Tally(lot) if is_new else self._tally
+                tally = Tally(lot) if is_new else self._tally
                 self._tally = msgspec.structs.replace(tally, any_maturity=any_maturity)
                 self._parts.outbox.remember("tally", self._tally)
 
@@ -211,7 +195,9 @@ class Line(Kind):
         line, model = self._parts.settings.line or "", self.models.judge.model.name
         for fruit in fruits:
             self._passed, self._passed_at = self._grade_of(fruit), uptime()
-            self._unsaved.append(Capture(_reading_of(fruit, line, model, self._mm_per_pixel), fruit.picture))
+            reading, tally = _reading_of(fruit, line, model, self._mm_per_pixel), self._tally
+            is_first = bool(tally.lot) and self._passed not in tally.plus(self._unsaved[:]).shown
+            self._unsaved.append(Capture(reading, fruit.picture, example=is_first))
             self._has_unsaved.set()
         if len(self._unsaved) > MOST_UNSAVED:
             self._save()
@@ -228,7 +214,7 @@ class Line(Kind):
         with self._saving:
             if not (captures := self._unsaved[:]):
                 return
-            tally = self._tally.plus(cast(MangoReading, capture.reading) for capture in captures)
+            tally = self._tally.plus(captures)
             mark = (self._parts.outbox.run, captures[-1].reading.at)  # only an orderly stop clears it
             try:
                 self._parts.record(captures, {"tally": tally, "counting": mark, "shutter": self._shutter})

@@ -60,7 +60,9 @@ class PictureSender:
     def add(self, header: PictureHeader, jpeg: Callable[[], bytes]) -> None:
         """Queue the picture of a reading from `Outbox.add`, if there is room. Any thread may call."""
         # Samples rank alike whatever they show, or a spent budget would bias them.
-        rank = _SAMPLE if header.sample else _UNSURE if header.reason == "unsure" else _URGENT
+        rank = (
+            _SAMPLE if header.sample else {"sample": _SAMPLE, "unsure": _UNSURE}.get(header.reason, _URGENT)
+        )
         if not self.has_room:
             return
         with self._lock:

@@ -4,6 +4,8 @@ import pytest
 from sqlalchemy import select
 
 from fleetlens_backend.editing.renaming import rename_machine
+from fleetlens_backend.packing.cultivars import set_cultivar
+from fleetlens_backend.packing.lots import open_lot
 from fleetlens_backend.store.database import announce_change
 from fleetlens_backend.store.names import coil_id_of
 from fleetlens_backend.store.tables.coils import coils
@@ -111,3 +113,13 @@ def test_a_unit_retired_under_a_fast_clock_can_come_back(field):
     field.tick()
     field.now += 60
     assert field.beat("u1", machine="VM-1") and only_row(field, units).retired_at is None
+
+
+def test_a_line_hears_at_once_whether_its_lots_cultivar_is_packed_at_any_maturity(field):
+    field.beat("u1", line="L1")
+    open_lot(field.database, "L1", "L-7", cultivar="keitt")
+    assert not field.tick()["u1"].any_maturity
+    set_cultivar(field.database, "Keitt", any_maturity=True, by="Ada")
+    assert field.tick()["u1"].any_maturity and field.beat("u1", line="L1").any_maturity
+    field.picture("u1", "D", "sample", sample=False, line="L1", maturity="immature", appearance="first")
+    assert only_row(field, pictures).appearance == "first"

@@ -141,3 +141,17 @@ def test_fruit_share_a_write_to_the_card_and_none_is_lost_at_the_end(rig_for, ba
         write_picture(tmp_path / "photos" / f"{number}.png", paint_mango(1, "A"))
     rig_for("line", camera=tmp_path / "photos").run(threading.Event())
     assert len(backend.readings) == 8 and len(writes) <= 2
+
+
+def test_the_first_fruit_of_each_grade_in_a_lot_is_pictured_but_is_no_random_sample(rig, backend, belt):
+    backend.lot, rig.camera.scene = "L-1", lambda seconds: belt.frame(0)
+    with running(rig):
+        rig.shows("L-1.*")
+        start = rig.camera.frames_read
+        rig.camera.scene = lambda seconds: belt.frame(min(rig.camera.frames_read - start, 90) / 30)
+        eventually(lambda: len(backend.readings) >= 10)
+        firsts = {reading.label: reading.seq for reading in reversed(backend.readings[:10])}
+        eventually(lambda: len(backend.pictures) >= len(firsts))
+    early = [header for header, _ in backend.pictures if header.reading.seq <= 10]
+    assert {header.reading.seq for header in early} == set(firsts.values()) and len(firsts) < 10
+    assert not any(header.sample for header in early)
