@@ -10,8 +10,7 @@ from fleetlens_backend.packing.tallies import (
     MINUTE_ROWS,
     SPAN_ROWS,
     FruitCounts,
-    MinuteKey,
-    SpanKey,
+    Tallies,
     flattened,
     join,
 )
@@ -35,8 +34,8 @@ class Retally:
 
     def __init__(self, connection: Connection, old: LotSpans, new: LotSpans) -> None:
         self._spans, self._last_id = new, _last_id(connection)
-        self._minutes: dict[MinuteKey, list[int]] = {}
-        self._totals: dict[SpanKey, list[int]] = {}
+        self._minutes: Tallies = {}
+        self._totals: Tallies = {}
         changed = old.changed_borders(new)
         self._split = {int(border // 60) for border in changed}
         self.start = self.end = 0.0
@@ -56,7 +55,7 @@ class Retally:
             if since // 60 not in self._split:
                 for sent_lot, clockless, *row in sums_between(connection, new.line_id, since, until):
                     if not clockless:
-                        join(self._totals, self._span_key(since, sent_lot), list(map(int, row)))
+                        join(self._totals, self._span_key(since, sent_lot), tuple(map(int, row)))
 
     def catch_up(self, connection: Connection) -> int:
         """Take in the fruit stored since the last look, and return how many that was."""
@@ -89,7 +88,7 @@ class Retally:
         start = minute * 60.0
         if not any(row.from_second < border - start < row.to_second for row in rows for border in borders):
             for row in rows:
-                self._add(tuple(row[: -len(NUMBERS) - 2]), list(row[-len(NUMBERS) - 2 :]))
+                self._add(tuple(row[: -len(NUMBERS) - 2]), tuple(row[-len(NUMBERS) - 2 :]))
             return
         first_id, last_id = min(row.first_id for row in rows), max(row.last_id for row in rows)
         found = self._count(connection, first_id, last_id, (start <= _AT) & (start + 60 > _AT))
@@ -106,17 +105,17 @@ class Retally:
         found = connection.execute(query.where(when)).all()
         for reading in found:
             fruit.add(self._spans, reading.at, reading)
-        for _, _, key, _, numbers in fruit.keyed():
-            self._add(key, [*numbers, first_id, last_id])
+        for key, row in fruit.as_rows(first_id, last_id)[0].items():
+            self._add(key, row)
         return len(found)
 
-    def _add(self, key: MinuteKey, row: list[int]) -> None:
+    def _add(self, key: tuple[Any, ...], row: tuple[int, ...]) -> None:
         _, minute, from_second, _, sent_lot, _ = key
         if minute in self._split:
             join(self._minutes, key, row)
-        join(self._totals, self._span_key(minute * 60 + from_second, sent_lot), [*row[:-2], minute, minute])
+        join(self._totals, self._span_key(minute * 60 + from_second, sent_lot), (*row[:-2], minute, minute))
 
-    def _span_key(self, at: float, sent_lot: str) -> SpanKey:
+    def _span_key(self, at: float, sent_lot: str) -> tuple[Any, ...]:
         return self._spans.line_id, self._spans.border_before(at), sent_lot, False
 
     def _of_line(self, column: Any) -> ColumnElement[bool]:

@@ -1,7 +1,7 @@
 """Adding fruit to the tallies. `FruitCounts.add` runs for every fruit that ingest stores."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
 from itertools import product
 from operator import add
 from typing import Any, get_args
@@ -32,8 +32,8 @@ from fleetlens_core.grades import aspects_of, graded
 from fleetlens_core.messages.readings import MangoReading
 from fleetlens_core.vocabulary import APPEARANCES, MATURITIES, MangoLabel
 
-MinuteKey = tuple[int, int, float, float, str, bool]  # the keys of `tallies` and `lot_tallies`
-SpanKey = tuple[int, float, str, bool]
+# Rows of `tallies` or of `lot_tallies` by their keys: each is its numbers, then the two ends of its range.
+Tallies = dict[tuple[Any, ...], tuple[int, ...]]
 
 _CLOCKLESS = 0  # in place of the index of the next border, which is never 0
 _LINE_UNITS = Rows(line_units, "line_id unit_id first_minute")
@@ -84,33 +84,38 @@ class FruitCounts:
                 numbers[WIDTH_SUM] += int(width * 10 + 0.5)
                 numbers[WIDTHS] += 1
 
-    def keyed(self) -> Iterator[tuple[LotSpans, int, MinuteKey, SpanKey, list[int]]]:
-        """Each row's line and unit, its keys in the two tables, and its numbers."""
-        for (spans, unit_id, minute, border, sent_lot), numbers in self.rows.items():
-            line_id, sent_lot, clockless = spans.line_id, sent_lot or "", border == _CLOCKLESS
-            since, first, last = 0.0, 0.0, 60.0
-            if not clockless:
-                since, until, start = spans.borders[border - 1], spans.borders[border], minute * 60
-                first, last = max(since - start, first), min(until - start, last)
-            minute_key = (line_id, minute, first, last, sent_lot, clockless)
-            yield spans, unit_id, minute_key, (line_id, since, sent_lot, clockless), numbers
+    def as_rows(self, first_id: int, last_id: int, width: int = len(NUMBERS)) -> tuple[Tallies, Tallies]:
+        """What they add to `tallies` and to `lot_tallies`, in the first `width` of the numbers."""
+        minutes: Tallies = {}
+        totals: Tallies = {}
+        for (spans, _, minute, border, sent_lot), numbers in self.rows.items():
+            since, first, last, start = 0.0, 0.0, 60.0, minute * 60.0
+            if border:
+                since, until = spans.borders[border - 1], spans.borders[border]
+                if since > start or until < start + 60:
+                    first, last = max(since - start, first), min(until - start, last)
+            line_id, counts = spans.line_id, numbers[:width]
+            clockless = 0 if border else 1  # SQLite's driver is slow to bind a bool
+            join(
+                minutes,
+                (line_id, minute, first, last, sent_lot or "", clockless),
+                (*counts, first_id, last_id),
+            )
+            join(totals, (line_id, since, sent_lot or "", clockless), (*counts, minute, minute))
+        return minutes, totals
 
     def save(self, connection: Connection, first_id: int, last_id: int) -> None:
         """Add them, given ids between which all their readings lie."""
-        minutes: dict[MinuteKey, list[int]] = {}
-        totals: dict[SpanKey, list[int]] = {}
         newcomers: dict[tuple[int, int], int] = {}
         changed, width = set(), self._width
-        for spans, unit_id, minute_key, span_key, numbers in self.keyed():
-            minute, numbers = minute_key[1], numbers[:width]
-            join(minutes, minute_key, [*numbers, first_id, last_id])
-            join(totals, span_key, [*numbers, minute, minute])
-            if minute < spans.noted_units.get(unit_id, minute + 1):
+        for spans, unit_id, minute, border, sent_lot in self.rows:
+            if minute < spans.noted_units.get(unit_id, math.inf):
                 spans.noted_units[unit_id] = newcomers[spans.line_id, unit_id] = minute
-            # Nearly all fruit is past the last border, where no closed lot can get it.
-            is_late = span_key[3] or span_key[1] < spans.borders[-2]
-            if is_late and spans.is_closed(lot := spans.lot_at(*span_key[1:])):
-                changed.add((spans.line_id, lot))
+            if border + 1 < len(spans.borders):  # most fruit is past the last border, in no closed lot
+                lot = spans.lot_at(spans.borders[border - 1], sent_lot, border == _CLOCKLESS)
+                if spans.is_closed(lot):
+                    changed.add((spans.line_id, lot))
+        minutes, totals = self.as_rows(first_id, last_id, width)
         MINUTE_ROWS[width].add(connection, flattened(minutes), first_id="min", last_id="max")
         SPAN_ROWS[width].add(connection, flattened(totals), first_minute="min", last_minute="max")
         _LINE_UNITS.add(connection, [(*key, minute) for key, minute in newcomers.items()], first_minute="min")
@@ -119,13 +124,10 @@ class FruitCounts:
             connection.execute(lots.update().where(named, lots.c.announced).values(announced=False))
 
 
-def join(rows: dict[Any, list[int]], key: MinuteKey | SpanKey, row: Sequence[int]) -> None:
-    """Add in a row, which is its numbers followed by the two ends of a range."""
-    if (found := rows.get(key)) is None:
-        rows[key] = list(row)
-    else:
-        found[:] = *map(add, found[:-2], row), min(found[-2], row[-2]), max(found[-1], row[-1])
+def join(rows: Tallies, key: tuple[Any, ...], row: tuple[int, ...]) -> None:
+    if (found := rows.setdefault(key, row)) is not row:
+        rows[key] = (*map(add, found[:-2], row), min(found[-2], row[-2]), max(found[-1], row[-1]))
 
 
-def flattened(rows: dict[Any, list[int]]) -> list[tuple[Any, ...]]:
-    return [(*key, *row) for key, row in rows.items()]
+def flattened(rows: Tallies) -> list[tuple[Any, ...]]:
+    return list(map(add, rows, rows.values()))
