@@ -44,8 +44,10 @@ def _insert(connection: Connection, table: Table, columns: str, rows: object) ->
 
 def _machines(connection: Connection, rng: random.Random, now: float) -> None:
     numbers = range(1, MACHINES + 1)
-    rows = ((n, machine_name(n), f"Site {n // 10}", f"Route {n % 50}", f"Snack {n % 4}") for n in numbers)
-    _insert(connection, fleet.machines, "id name site route model", rows)
+    rows = (
+        (n, machine_name(n), f"Site {n // 10}", f"Route {n % 50}", f"Snack {n % 4}", n > 1) for n in numbers
+    )
+    _insert(connection, fleet.machines, "id name site route model listed", rows)
     risky = set(rng.sample(range(len(SLOTS) + 1, COILS + 1), OPEN))  # none in the first machine
     rows = (
         (n, (n - 1) // len(SLOTS) + 1, SLOTS[(n - 1) % len(SLOTS)], "right", "Salted crisps")
@@ -69,15 +71,16 @@ def _lines(connection: Connection, now: float) -> None:
     numbers, first, length = range(1, LINES + 1), int(now // 60) - MINUTES, MINUTES // LOTS
     counts = " ".join(lines.COUNTS)
     _insert(connection, fleet.lines, "id name", ((n, f"Line {n}") for n in numbers))
-    rows = ((n, first + m, f"L-{m // length}", *MIX) for m in range(MINUTES) for n in numbers)
-    _insert(connection, lines.tallies, f"line_id minute lot {counts}", rows)
+    rows = ((n, first + m, *MIX) for m in range(MINUTES) for n in numbers)
+    _insert(connection, lines.tallies, f"line_id minute {counts}", rows)
     lots = [(n, f"L-{k}", first + k * length, first + (k + 1) * length) for n in numbers for k in range(LOTS)]
     rows = (
-        (n, name, start * 60, end * 60 if end < first + MINUTES else None) for n, name, start, end in lots
+        (n, name, start * 60, end * 60 if end < first + MINUTES else None, True)
+        for n, name, start, end in lots
     )
-    _insert(connection, lines.lots, "line_id name opened_at closed_at", rows)
-    rows = ((*lot, *(count * length for count in MIX)) for lot in lots)
-    _insert(connection, lines.lot_tallies, f"line_id lot first_minute last_minute {counts}", rows)
+    _insert(connection, lines.lots, "line_id name opened_at closed_at announced", rows)
+    rows = ((n, start * 60, start, end, *(count * length for count in MIX)) for n, _, start, end in lots)
+    _insert(connection, lines.lot_tallies, f"line_id since first_minute last_minute {counts}", rows)
 
 
 def _units(connection: Connection, now: float) -> None:

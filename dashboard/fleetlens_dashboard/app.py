@@ -4,24 +4,25 @@ from datetime import datetime
 
 import streamlit as st
 
-from fleetlens_backend.alerts.log import failures, nobody_is_told
+from fleetlens_backend.alerts.log import failures, nobody_is_told, untold
 from fleetlens_backend.overview.system import system_state
 from fleetlens_core.errors import FleetlensError
-from fleetlens_dashboard.markup import ASSETS
+from fleetlens_dashboard.markup import ASSETS, style_sheets
 from fleetlens_dashboard.panels import browser_zone, current_viewer, live, note, sentence, still
 from fleetlens_dashboard.session import database
-from fleetlens_dashboard.views import fleet, incidents, lines, machine, review, settings, units
+from fleetlens_dashboard.views import fleet, incidents, lines, machine, review, rounds, scan, settings, units
 
 PAGES = [
     (fleet.show, "Fleet", "space_dashboard", ""),
+    (rounds.show, "Today's round", "route", "round"),
     (incidents.show, "Incidents", "notifications", "incidents"),
+    (scan.show, "Scan", "photo_camera", "scan"),
     (machine.show, "Machines", "kitchen", "machine"),
     (lines.show, "Mango lines", "conveyor_belt", "lines"),
     (units.show, "Units", "videocam", "units"),
     (review.show, "Review", "fact_check", "review"),
     (settings.show, "Settings", "settings", "settings"),
 ]
-BASE_SHEETS = ("frame", "panels", "subjects")
 OPERATORS_ONLY = ("review", "settings")
 
 
@@ -29,8 +30,7 @@ def main() -> None:
     # A Material icon as the page's icon would be fetched from Google.
     st.set_page_config("Fleetlens", str(ASSETS / "mark.svg"), "wide", initial_sidebar_state=210)
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=str(ASSETS / "mark.svg"))
-    # Later sheets refine the first three.
-    for sheet in sorted(ASSETS.glob("*.css"), key=lambda path: (path.stem not in BASE_SHEETS, path.stem)):
+    for sheet in style_sheets():
         st.html(sheet)
     try:
         _show_page()
@@ -52,14 +52,15 @@ def _show_page() -> None:
     if viewer.signed_in:
         with st.sidebar:
             still("account")
-    live("status", _status, every=2)
+    live("status", load_status, every=2)
     page.run()
 
 
-def _status(now: float) -> dict[str, object]:
+def load_status(now: float) -> dict[str, object]:
     return {
         "system": system_state(database(), now),
         "nobody_is_told": nobody_is_told(database()),
+        "untold": untold(database()),
         "failures": failures(database()),
         "time": f"{datetime.fromtimestamp(now, browser_zone()):%H:%M:%S}",
     }

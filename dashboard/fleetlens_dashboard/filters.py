@@ -55,6 +55,10 @@ def tab(*names: str) -> str:
     return asked("show") if asked("show") in names else names[0]
 
 
+def show_tabs(titles: dict[str, str], chosen: str) -> None:
+    still("tabs", tabs=[(name, title, None) for name, title in titles.items()], show=chosen)
+
+
 def filter_parameters() -> dict[str, str]:
     """What a link to another page carries so that it stays about the same machines."""
     return {name: asked(name) for name in ("search", "site", "route")}

@@ -16,15 +16,16 @@ import streamlit as st
 from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard import taps
 from fleetlens_dashboard.markup import ASSETS, link, render
+from fleetlens_dashboard.questions import Question
 from fleetlens_dashboard.session import Viewer, viewer_of, viewer_zone
 from fleetlens_dashboard.wording import whole_number
 
 REFRESH_SECONDS = 1.0
 TOAST_SECONDS = 5.0
 
-# Takes the viewer and the strings that the button carries; returns what to tell them.
+# Takes the viewer and the strings that the button carries; returns what to tell or ask them.
 # The button names all that the viewer saw, such as a version or a lot, so that a second tap does no more.
-Action = Callable[..., str]
+Action = Callable[..., str | Question]
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def live(
             html = "" if template != "status" and every else render("note", text=sentence(error), tone="bad")
         _mount(
             template,
-            html=html + _toast_for(template),
+            html=html + _question_for(template) + _toast_for(template),
             watchdog=template == "status",
             address=parameters,
             process=taps.PROCESS,
@@ -103,6 +104,12 @@ def done(text: str) -> None:
     st.rerun()
 
 
+def ask_first(question: Question, panel: str) -> None:
+    """Close the form, and have a panel of the page ask."""
+    _answer(question, panel)
+    st.rerun()
+
+
 def asked(name: str) -> str:
     """A parameter of the page's address. PostgreSQL cannot even compare text that holds a NUL."""
     return st.query_params.get(name, "").replace("\0", "")
@@ -122,14 +129,17 @@ def sentence(error: Exception) -> str:
 
 
 def _surroundings(viewer: Viewer, now: float, parameters: dict[str, str]) -> dict[str, object]:
+    def beside(path: str, **more: object) -> str:
+        """What is served beside the pages, under this page's filters and in the browser's zone."""
+        return link(path, **parameters | more | {"zone": st.context.timezone})
+
     return {
         "viewer": viewer,
         "now": now,
         "zone": browser_zone(),
         "here": partial(link, st.session_state.get("page_path", ""), **parameters),
-        "csv": lambda table, **more: link(
-            f"tables/{table}.csv", **parameters | more | {"zone": st.context.timezone}
-        ),
+        "beside": beside,
+        "csv": lambda table, **more: beside(f"tables/{table}.csv", **more),
     }
 
 
@@ -138,11 +148,40 @@ def _answer_taps(panel: str, viewer: Viewer, actions: Mapping[str, Action]) -> l
     sent = [list(map(str, tap)) for tap in st.session_state.get(_key(panel), {}).get("taps") or ()]
     for tap_id, action, *arguments in sent:
         try:
-            if action in actions and taps.claim(tap_id):
-                _say(actions[action](viewer, *arguments), "good", panel)
+            if action in ("agree", "cancel") and taps.claim(tap_id):
+                _settle(panel, arguments[0], agreed=action == "agree")
+            elif action in actions and taps.claim(tap_id):
+                _answer(actions[action](viewer, *arguments), panel)
         except FleetlensError as error:
             _say(sentence(error), "bad", panel)
     return [tap[0] for tap in sent]
+
+
+def _answer(outcome: str | Question, panel: str) -> None:
+    if isinstance(outcome, Question):
+        st.session_state["question"] = (_place(panel), outcome)
+    else:
+        _say(outcome, "good", panel)
+
+
+def _settle(panel: str, question_id: str, *, agreed: bool) -> None:
+    _, question = st.session_state.get("question", (None, None))
+    if question and question.id == question_id:
+        del st.session_state["question"]
+        if agreed:
+            _answer(question.carry_out(), panel)
+            st.rerun()  # the heading and the forms may be about what has changed
+
+
+def _question_for(panel: str) -> str:
+    place, question = st.session_state.get("question", (None, None))
+    if place and place[1:] != _place(panel)[1:]:  # the viewer has gone to another address
+        del st.session_state["question"]
+    return render("question", question=question) if place == _place(panel) else ""
+
+
+def _place(panel: str) -> tuple[object, ...]:
+    return panel, st.session_state.get("page_path"), st.query_params.to_dict()
 
 
 def _say(text: str, tone: str, panel: str) -> None:
@@ -152,7 +191,7 @@ def _say(text: str, tone: str, panel: str) -> None:
 def _toast_for(panel: str) -> str:
     toast = st.session_state.get("toast")
     if toast and toast.panel == panel and time.time() < toast.until:
-        return render("note", text=toast.text, tone=f"{toast.tone} toast")
+        return render("toast", toast=toast)
     return ""
 
 

@@ -1,13 +1,10 @@
 """Choosing and ordering what a page and its CSV both show."""
 
-import re
 from dataclasses import replace
-from itertools import groupby
 
 from fleetlens_backend.alerts.technicians import list_technicians
 from fleetlens_backend.fleet.names import is_named
 from fleetlens_backend.fleet.scope import Choices, Scope, route_sizes
-from fleetlens_backend.overview.machine import Coil
 from fleetlens_core.names import natural
 from fleetlens_dashboard.session import database
 
@@ -47,16 +44,3 @@ def route_rows() -> list[tuple[str | None, int, list[str]]]:
         )
         for route in sorted(sizes, key=lambda route: (route is None, natural(route or "")))
     ]
-
-
-def trays(coils: list[Coil]) -> list[list[Coil]]:
-    """The coils in rows, as the cabinet holds them."""
-    ordered = sorted(coils, key=lambda coil: (natural(tray_of(coil.slot)), natural(coil.slot), coil.side))
-    return [list(row) for _, row in groupby(ordered, lambda coil: tray_of(coil.slot))]
-
-
-def tray_of(slot: str) -> str:
-    """A slot's code ends in its place on the tray: B4 is on B, 2-11 on 2-, 3C on 3, and 014 on 01."""
-    if slot.isdigit():
-        return slot[:-1]
-    return re.sub(r"(\d+|[^\W\d]+)\Z", "", slot).casefold()

@@ -5,9 +5,11 @@ import re
 from playwright.sync_api import expect
 
 from fleetlens_backend.access import accounts
+from fleetlens_backend.alerts.technicians import list_technicians
 from fleetlens_backend.learning import rollout
+from fleetlens_backend.vending.incident_queries import newest_incidents
 from fleetlens_backend.vending.machines import list_machines, update_machine
-from support.browser import card, visit
+from support.browser import NARROW, card, fits_its_width, visit
 
 PASSWORD = "correct horse"
 
@@ -90,3 +92,47 @@ def test_filters_changed_at_once_all_reach_the_list_and_the_address(browser, ser
         expect(card(page, "Machines to visit")).not_to_contain_text("VM-1")
         page.get_by_role("link", name="Show all routes").click()
         expect(card(page, "Machines to visit")).to_contain_text("VM-1")
+
+
+def test_only_the_machines_that_were_ticked_are_approved(browser, served):
+    served.scan("VM-3", "A1", "Down", tip_degrees=170)
+    with visit(browser, f"{served.url}/machine?show=approve") as page:
+        page.get_by_role("checkbox", name="Approve VM-3").check()
+        page.get_by_role("button", name="Approve those ticked").click()
+        question = page.get_by_role("alertdialog", name="Approve 1 machine?")
+        expect(question).to_contain_text("resolved: 1")
+        question.get_by_role("button", name="Approve").click()
+        expect(card(page, "Machines to approve")).not_to_contain_text("VM-3")
+    assert len(newest_incidents(served.database)) == 3
+
+
+def test_hours_that_are_typed_take_the_browsers_zone(browser, served):
+    with visit(browser, f"{served.url}/settings?edit=North+route", timezone_id="Asia/Manila") as page:
+        page.get_by_role("textbox", name="Quiet hours").fill("22:00-06:00")
+        page.get_by_role("textbox", name="Send the day's round at").fill("07:00")
+        page.get_by_role("button", name="Save").click()
+        expect(page.get_by_text("Saved North route")).to_be_visible()
+    [saved] = list_technicians(served.database)
+    assert (saved.quiet_hours, saved.morning, saved.timezone) == ("22:00-06:00", "07:00", "Asia/Manila")
+
+
+def test_sixty_double_slots_and_the_round_suit_a_narrow_phone(browser, served):
+    coil = {"kind": "spiral", "machine": "VM-3", "label": "Down", "tip_degrees": 140}
+    slots = [f"{tray}{place}" for tray in "ABCDEF" for place in range(1, 11)]
+    served.send(
+        "handheld", 0, [coil | {"slot": slot, "side": side} for slot in slots for side in ("left", "right")]
+    )
+    with visit(browser, f"{served.url}/machine?machine=VM-3", NARROW) as page:
+        page.get_by_role("link", name="D7 left: At risk").tap()
+        advice = page.get_by_role("region", name="Coil D7 left").get_by_text("Turn 140° counter-clockwise")
+        expect(advice).to_be_in_viewport(ratio=1)
+        widths = page.locator(".coil .dial").evaluate_all("all => all.map(dial => dial.clientWidth)")
+        assert len(widths) == 120
+        assert min(widths) >= 44
+        assert fits_its_width(page)
+
+        page.goto(f"{served.url}/round?route=North")
+        expect(card(page, "VM-1")).to_contain_text("Turn 150° counter-clockwise")
+        assert fits_its_width(page)
+        page.goto(page.get_by_role("link", name="Print").evaluate("link => link.href"))
+        expect(card(page, "VM-1")).to_contain_text("Turn 150° counter-clockwise")

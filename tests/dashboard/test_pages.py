@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import time
+from datetime import UTC, datetime, timedelta
 from html import unescape
 from urllib.parse import parse_qsl
 
@@ -13,8 +14,7 @@ from fleetlens_backend.access.accounts import list_accounts
 from fleetlens_backend.alerts.technicians import list_technicians, save_technician
 from fleetlens_backend.learning import review, rollout
 from fleetlens_backend.packing.lots import list_lots
-from fleetlens_backend.vending.machines import list_machines
-from fleetlens_backend.vending.rules import list_rules
+from fleetlens_backend.vending.machines import list_machines, update_machine
 from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard import panels, taps
 from fleetlens_dashboard.session import Viewer
@@ -35,6 +35,10 @@ PAGES = {
     "incidents?show=record": ("Time to fix 30 min", "No coil has come back"),
     "incidents?incident=5": (AWKWARD, "There is no such incident"),
     "machine": ("Unknown", "No machines yet"),
+    "machine?show=approve": ("2 of 4 coils at risk", "Nothing to approve"),
+    "machine?show=retired": ("No machine is retired", "No machine is retired"),
+    "round": ("South 1 1 1 overdue", "Nowhere to go today"),
+    "round?route=North": (AWKWARD, "There is no route"),
     "machine?machine=VM-1": ("Fine 1 At risk 2", "There is no such machine"),
     "lines": ("First class 60% 6 fruit", "No mango lines yet"),
     "lines?line=Line+1": (f"Lot L-1 · {AWKWARD}", "There is no such line"),
@@ -47,6 +51,8 @@ PAGES = {
     "settings?show=routes": ("South No technician 2", "No sites yet"),
     "settings?show=rules": ("No rules yet", "No rules yet"),
     "settings?show=import": ("What the file needs", "What the file needs"),
+    "settings?show=cultivars": ("Cultivars", "Cultivars"),
+    "settings?show=changes": ("Changes", "Nothing has been changed yet"),
     "settings?show=accounts": ("No accounts yet", "No accounts yet"),
 }
 
@@ -87,6 +93,13 @@ def test_a_technician_is_added_tested_and_edited_without_the_address_showing(sma
     saved = list_technicians(small)[1]
     assert (saved.routes, len(saved.channels), saved.quiet_hours) == (("South",), 1, "22:00-06:00")
 
+    widget(page.text_input, "Address").set_value("ntfys://ntfy.example.com/south")
+    checked(widget(page.button, "Add the address").click())
+    both = list_technicians(small)[1].channels
+    assert len(both) == 2
+    tapped(page, "settings-addresses", "remove_address", "South route", saved.channels[0])
+    assert set(list_technicians(small)[1].channels) == set(both) - set(saved.channels)
+
 
 def test_a_tap_acts_once_whichever_session_or_process_it_reaches(small, webhook):
     save_technician(small, "North route", addresses=[webhook.url])
@@ -101,8 +114,8 @@ def test_rolling_back_withdraws_only_the_version_that_was_seen(small):
     for name in ("spiral-1", "spiral-2"):
         rollout.publish(small, name.encode(), "spiral", name)
     page = opened("units?show=models")
-    assert "Withdrew spiral-2" in text_of(tapped(page, "units", "roll_back", "spiral", "spiral-2"))
-    assert "Nothing was withdrawn" in text_of(tapped(page, "units", "roll_back", "spiral", "spiral-2"))
+    assert "Withdrew spiral-2" in text_of(tapped(page, "versions", "roll_back", "spiral", "spiral-2"))
+    assert "Nothing was withdrawn" in text_of(tapped(page, "versions", "roll_back", "spiral", "spiral-2"))
     assert rollout.last_published(small) == {"spiral": "spiral-1"}
 
 
@@ -136,17 +149,37 @@ def test_an_import_changes_nothing_until_its_preview_is_accepted(small):
     assert len(list_machines(small)) == 4
 
 
-def test_routes_rules_and_accounts_are_saved_from_their_forms(small):
+def test_a_list_that_replaces_shows_each_row_and_imports_only_what_was_shown(small):
+    page = opened("settings?show=import")
+    page.checkbox[0].check()
+    checked(
+        page.file_uploader[0].set_value(("list.csv", b"machine,route\nVM-1,West\nVM-2,South", "text/csv"))
+    )
+    assert re.search("Machine VM-3 Retired .*Machine VM-1 Changed route North to West", text_of(page))
+    update_machine(small, "VM-4", create=True)
+    assert "Machine VM-4 Retired" in text_of(checked(widget(page.button, "Import").click()))
+    assert len(list_machines(small)) == 4
+    checked(widget(page.button, "Import").click())
+    assert [machine.route for machine in list_machines(small)] == ["West", "South"]
+
+
+def test_imported_vends_become_evidence_beside_the_rules(small):
+    page = opened("settings?show=import")
+    checked(widget(page.radio, "It is a list of").set_value("Vends"))
+    vends = f"machine,slot,time\nVM-2,A2,{datetime.now(UTC) - timedelta(days=1):%Y-%m-%dT%H:%M:%SZ}"
+    checked(page.file_uploader[0].set_value(("vends.csv", vends.encode(), "text/csv")))
+    checked(widget(page.button, "Import").click())
+    assert re.search(
+        "Snack: failed vends by placement Too little.* Down 1 ", text_of(opened("settings?show=rules"))
+    )
+
+
+def test_routes_and_accounts_are_saved_from_their_forms(small):
     page = opened("settings?show=routes")
     widget(page.selectbox, "Route").set_value("North")
     page.multiselect[0].set_value(["Station"])
     checked(widget(page.button, "Move them").click())
     assert [machine.route for machine in list_machines(small)] == ["North", "South", "North"]
-
-    page = opened("settings?show=rules")
-    widget(page.selectbox, "Machine model").set_value("Snack")
-    checked(widget(page.button, "Set the rule").click())
-    assert [(rule.model, rule.risky) for rule in list_rules(small)] == [("Snack", ("Down",))]
 
     page = opened("settings?show=accounts")
     widget(page.text_input, "Name").set_value("north")
@@ -162,6 +195,15 @@ def test_a_technician_is_neither_offered_nor_allowed_an_operators_actions(small,
     assert "Close this lot" not in text_of(page)
     assert "Only an operator can do that" in text_of(tapped(page, "line", "close_lot", "L-1"))
     assert list_lots(small)[0].closed_at is None
+    page = opened("units?unit=vm-1")
+    assert not re.search("Retire|Camera view", text_of(page))
+    for address, *tap in (
+        ("units?unit=vm-1", "unit", "ask_view", "vm-1"),
+        ("units?unit=vm-1", "unit", "retire", "unit", "vm-1"),
+        ("fleet", "fleet", "merge", "VM-1", "VM-2"),
+        ("machine?show=approve", "unapproved", "approve", "VM-1"),
+    ):
+        assert "Only an operator can do that" in text_of(tapped(opened(address), *tap)), tap
     for action, arguments in (
         (units.roll_back, ["spiral", "spiral-1"]),
         (ReviewQueue("spiral").judge, ["1", "Up"]),

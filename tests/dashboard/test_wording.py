@@ -1,29 +1,8 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-import pytest
-
-from fleetlens_backend.overview.machine import Coil
 from fleetlens_core.vocabulary import seen_angle
-from fleetlens_dashboard.selections import trays
 from fleetlens_dashboard.wording import clock, percent
-
-
-@pytest.mark.parametrize(
-    "rows",
-    [
-        [["A1", "A2", "A10"], ["B1"]],
-        [["010", "012"], ["020"], ["110"]],
-        [["11", "12"], ["21"]],
-        [["2-9", "2-11"], ["10-1"]],
-        [["1A", "1B"], ["2A"]],
-    ],
-)
-def test_slots_fall_into_trays_however_the_maker_numbers_them(rows):
-    coils = [
-        Coil(0, slot, "right", None, "unknown", None, None, None, None, ()) for row in rows for slot in row
-    ]
-    assert [[coil.slot for coil in tray] for tray in trays(coils[::-1])] == rows
 
 
 def test_a_dial_is_never_mirrored():

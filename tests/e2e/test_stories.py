@@ -77,7 +77,7 @@ def test_a_technician_goes_from_the_alert_to_a_fix_on_a_phone(browser, demo):
     with visit(browser, link, PHONE) as page:
         expect(page.get_by_role("heading", name=f"VM-211 · {slot}")).to_be_visible()
         expect(page.get_by_text(re.compile(r"Turn \d+° .*clockwise"))).to_be_in_viewport()
-        expect(card(page, "Who was told")).to_contain_text(re.compile("South route.*Delivered", re.S))
+        expect(card(page, "Who was told")).to_contain_text(re.compile("South route.*Sent", re.S))
         assert fits_its_width(page)
         assert unresolved() == ["open"]
 

@@ -12,6 +12,7 @@ from support.programs import eventually, free_port, is_listening, program
 
 DESK = {"viewport": {"width": 1440, "height": 900}}
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
+NARROW = PHONE | {"viewport": {"width": 360, "height": 740}}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PATIENCE_MS = 60_000
 

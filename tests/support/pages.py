@@ -14,7 +14,8 @@ from fleetlens_dashboard.taps import PROCESS
 def script(view):
     import importlib
 
-    importlib.import_module(f"fleetlens_dashboard.views.{view}").show()
+    module = {"round": "rounds"}.get(view, view)
+    importlib.import_module(f"fleetlens_dashboard.views.{module}").show()
 
 
 def opened(address):
@@ -46,3 +47,9 @@ def text_of(page):
 
 def widget(widgets, label):
     return next(one for one in widgets if one.label == label)
+
+
+def agreed(page, panel):
+    """The page after agreeing to the question that it asks."""
+    [question] = re.findall(r'class="question" data-key="(\w+)"', html_of(page))
+    return tapped(page, panel, "agree", question)

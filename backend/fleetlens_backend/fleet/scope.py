@@ -7,9 +7,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, false, func, literal, or_, select, true
 
 from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
 
 MOST_WORDS = 8
+
+COIL_IN_USE = coils.c.retired_at.is_(None) & coils.c.machine_id.not_in(
+    select(machines.c.id).where(machines.c.retired_at.is_not(None)).correlate(None)
+)
 
 _NO_TEXT: ColumnElement[str] = literal("")
 
@@ -62,7 +67,10 @@ class Choices:
 def choices(database: Database) -> Choices:
     with database.read() as connection:
         found = [
-            sorted(filter(None, connection.scalars(select(column).distinct())), key=str.casefold)
+            sorted(
+                filter(None, connection.scalars(select(column).filter_by(retired_at=None).distinct())),
+                key=str.casefold,
+            )
             for column in (machines.c.site, machines.c.route, machines.c.model, lines.c.name)
         ]
     return Choices(*found)
@@ -70,7 +78,7 @@ def choices(database: Database) -> Choices:
 
 def route_sizes(database: Database) -> dict[str | None, int]:
     """How many machines each route has; under None, how many have no route."""
-    query = select(machines.c.route, func.count()).group_by(machines.c.route)
+    query = select(machines.c.route, func.count()).filter_by(retired_at=None).group_by(machines.c.route)
     with database.read() as connection:
         return dict(connection.execute(query).all())
 

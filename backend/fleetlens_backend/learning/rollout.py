@@ -80,7 +80,8 @@ def fleet_model(database: Database, task: Task) -> bytes | None:
         usual = Targets.load(connection, time.time()).models.get(task, {}).get(EVERY_UNIT)
         if usual is None:
             return None
-        return connection.scalar(select(model_files.c.content).filter_by(sha256=usual.file.sha256))
+        content = select(model_files.c.content).filter_by(sha256=usual.file.sha256)
+        return bytes(connection.execute(content).scalar_one())
 
 
 def last_published(database: Database) -> dict[Task, str]:

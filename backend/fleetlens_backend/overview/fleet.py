@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, Subquery, func, select
 
-from fleetlens_backend.fleet.scope import EVERYTHING, Scope
+from fleetlens_backend.fleet.scope import COIL_IN_USE, EVERYTHING, Scope
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
@@ -20,6 +20,7 @@ from fleetlens_backend.vending.incident_queries import (
     read_incidents,
 )
 from fleetlens_backend.vending.machines import seen_since
+from fleetlens_core.names import natural
 
 
 @dataclass(frozen=True)
@@ -58,27 +59,23 @@ class MachineRow:
     coils: int
     seen: int
     at_risk: int
+    left_risky: int  # coils that rest at risk, though a person has closed their incidents
     seen_at: float | None
+
+
+@dataclass(frozen=True)
+class RouteWork:
+    route: str | None
+    machines: int
+    coils: int
+    overdue: int
 
 
 def attention(
     database: Database, now: float, scope: Scope = EVERYTHING, limit: int | None = None
 ) -> Attention:
     """Machines rank by overdue coils, then coils at risk, then age. Those being serviced come last."""
-    machine_id = ITS_MACHINE_ID.label("machine_id")
-    each = (
-        select(
-            machine_id,
-            func.count().label("risky"),
-            func.count().filter(incidents.c.state == "open").label("new"),
-            func.count().filter(is_overdue(now)).label("late"),
-            func.min(OPENED_AT).label("since"),
-        )
-        .select_from(incidents)
-        .where(IS_UNRESOLVED)
-        .group_by(machine_id)
-        .subquery()
-    )
+    each = _incidents_by_machine(now)
     in_service = (func.coalesce(machines.c.service_until, 0) > now).label("in_service")
     totals = [func.count().over(), *(func.sum(each.c[name]).over() for name in ("risky", "new", "late"))]
     ranking = (
@@ -106,25 +103,45 @@ def attention(
     return Attention(count, risky, new, late, list(visits.values()))
 
 
+def work_by_route(database: Database, now: float) -> list[RouteWork]:
+    """The routes that have coils at risk, the most overdue first."""
+    each = _incidents_by_machine(now)
+    query = (
+        select(machines.c.route, func.count(), func.sum(each.c.risky), func.sum(each.c.late))
+        .select_from(each.join(machines, machines.c.id == each.c.machine_id))
+        .group_by(machines.c.route)
+    )
+    with database.read() as connection:
+        found = [RouteWork(route, *map(int, counts)) for route, *counts in connection.execute(query)]
+    return sorted(found, key=lambda work: (-work.overdue, -work.coils, natural(work.route or "")))
+
+
 def coverage(database: Database, now: float, scope: Scope = EVERYTHING) -> Coverage:
     seen = func.count().filter(coils.c.seen_at >= seen_since(now))
     with database.read() as connection:
         counts = connection.execute(
-            select(func.count(), seen).where(scope.holds_id(coils.c.machine_id)).select_from(coils)
+            select(func.count(), seen)
+            .where(scope.holds_id(coils.c.machine_id), COIL_IN_USE)
+            .select_from(coils)
         ).one()
     return Coverage(count_machines(database, scope), *counts)
 
 
 def count_machines(database: Database, scope: Scope = EVERYTHING) -> int:
     with database.read() as connection:
-        return connection.scalar(select(func.count()).select_from(machines).where(scope.holds())) or 0
+        return connection.scalar(select(func.count()).select_from(machines).where(_in_fleet(scope))) or 0
 
 
 def list_machines(
     database: Database, now: float, scope: Scope = EVERYTHING, limit: int | None = None, offset: int = 0
 ) -> list[MachineRow]:
     page = (
-        select(machines).where(scope.holds()).order_by(machines.c.name).limit(limit).offset(offset).subquery()
+        select(machines)
+        .where(_in_fleet(scope))
+        .order_by(machines.c.name)
+        .limit(limit)
+        .offset(offset)
+        .subquery()
     )
     described = [page.c.name, page.c.site, page.c.route, page.c.model, page.c.service_until]
     has_incident = select(incidents.c.id).where(incidents.c.coil_id == coils.c.id, IS_UNRESOLVED).exists()
@@ -134,9 +151,10 @@ def list_machines(
             func.count(coils.c.id),
             func.count().filter(coils.c.seen_at >= seen_since(now)),
             func.count().filter(coils.c.risky, has_incident),
+            func.count().filter(coils.c.risky, ~has_incident),
             func.max(coils.c.seen_at),
         )
-        .select_from(page.outerjoin(coils, coils.c.machine_id == page.c.id))
+        .select_from(page.outerjoin(coils, (coils.c.machine_id == page.c.id) & coils.c.retired_at.is_(None)))
         .group_by(*described)
         .order_by(page.c.name)
     )
@@ -155,6 +173,27 @@ def list_machines(
 
 def machine_sites(database: Database, scope: Scope = EVERYTHING) -> dict[str, str | None]:
     """The site of each machine, in order of name."""
-    query = select(machines.c.name, machines.c.site).where(scope.holds()).order_by(machines.c.name)
+    query = select(machines.c.name, machines.c.site).where(_in_fleet(scope)).order_by(machines.c.name)
     with database.read() as connection:
         return dict(connection.execute(query).all())
+
+
+def _in_fleet(scope: Scope) -> ColumnElement[bool]:
+    return scope.holds() & machines.c.retired_at.is_(None)
+
+
+def _incidents_by_machine(now: float) -> Subquery:
+    machine_id = ITS_MACHINE_ID.label("machine_id")
+    return (
+        select(
+            machine_id,
+            func.count().label("risky"),
+            func.count().filter(incidents.c.state == "open").label("new"),
+            func.count().filter(is_overdue(now)).label("late"),
+            func.min(OPENED_AT).label("since"),
+        )
+        .select_from(incidents)
+        .where(IS_UNRESOLVED)
+        .group_by(machine_id)
+        .subquery()
+    )

@@ -1,21 +1,30 @@
-"""One machine: its trays of coils, and what has happened to them."""
+"""One machine: its coils, and what has happened to them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import select
+from sqlalchemy import Connection, Row, Select, func, select
 
+from fleetlens_backend.fleet.names import id_if_known
+from fleetlens_backend.fleet.scope import Scope
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_backend.store.tables.units import units
-from fleetlens_backend.vending.incident_queries import Incident, incident_query, read_incidents
+from fleetlens_backend.vending.homes import why_not_approvable
+from fleetlens_backend.vending.incident_queries import IS_UNRESOLVED, Incident, incident_query, read_incidents
+from fleetlens_backend.vending.layouts import in_order
 from fleetlens_backend.vending.machines import seen_since
-from fleetlens_backend.vending.rules import Rules
+from fleetlens_backend.vending.rules import JUDGED, Rules
+from fleetlens_core.risk import CoilRule
 from fleetlens_core.vocabulary import PLACEMENTS, coil_name
 
-# "accepted" rests at a risky placement, and a person has closed its incident.
-CoilState = Literal["fine", "risky", "accepted", "unknown"]
+# "accepted" rests at risk, and a person has closed its incident without teaching it anything.
+CoilState = Literal["fine", "risky", "accepted", "pusher", "unknown"]
+
+# Not by `state`, whose index would have SQLite walk the whole fleet's incidents.
+_ENDED = incidents.c.resolved_at + 0
 
 
 @dataclass(frozen=True)
@@ -29,57 +38,137 @@ class Coil:
     tip_degrees: float | None
     confidence: float | None
     seen_at: float | None
-    risky_at: tuple[str, ...]  # the placements that its rule calls risky
+    tray: str | None
+    position: int | None
+    approved_by: str | None
+    approved_at: float | None
+    rule: CoilRule
+    not_approvable: str | None  # why
 
     @property
     def name(self) -> str:
         return coil_name(self.slot, self.side)
 
+    @property
+    def home_degrees(self) -> float | None:
+        return self.rule.home
+
+    @property
+    def risky_at(self) -> tuple[str, ...]:
+        """The placements that its rule calls risky."""
+        return tuple(placement for placement in PLACEMENTS if placement in self.rule.risky)
+
+    @property
+    def turn(self) -> int:
+        return self.rule.turn(self.label, self.side, self.tip_degrees) if self.label else 0
+
 
 @dataclass(frozen=True)
 class Machine:
+    id: int
     name: str
     site: str | None
     route: str | None
     model: str | None
+    retired_at: float | None
+    returned_at: float | None
     service_until: float | None  # only while it lasts
     units: list[str]  # those mounted in it
-    coils: list[Coil]
+    coils: list[Coil]  # as one reads a page
     unresolved: list[Incident]
     history: list[Incident]  # resolved, newest first
 
 
+@dataclass(frozen=True)
+class Unapproved:
+    """A machine with incidents on coils that have no home."""
+
+    name: str
+    site: str | None
+    model: str | None
+    coils: list[Coil]
+
+
 def find_machine(database: Database, now: float, name: str, history: int | None = 20) -> Machine | None:
+    """By its name in any letter case, or by one that it had before."""
     with database.read() as connection:
-        machine = connection.execute(select(machines).where(machines.c.name == name)).first()
-        if machine is None:
+        if (machine_id := id_if_known(connection, machines, name)) is None:
             return None
-        its = incident_query(now).where(coils.c.machine_id == machine.id)
-        # Not by `state`, whose index would have SQLite walk the whole fleet's incidents.
-        ended = incidents.c.resolved_at + 0
-        unresolved = read_incidents(connection, its.where(ended.is_(None)).order_by(incidents.c.id))
-        resolved = its.where(ended.is_not(None)).order_by(ended.desc()).limit(history)
-        rules, troubled = Rules.load(connection), {incident.coil for incident in unresolved}
-        found = []
-        for row in connection.execute(select(coils).where(coils.c.machine_id == machine.id)):
-            state: CoilState = "accepted" if row.risky else "fine"
-            if coil_name(row.slot, row.side) in troubled:
-                state = "risky"
-            elif row.seen_at is None or row.seen_at < seen_since(now):
-                state = "unknown"
-            risky = rules.risky_for(machine.model, row.slot)
-            seen = row.label, row.tip_degrees, row.confidence, row.seen_at
-            risky_at = tuple(placement for placement in PLACEMENTS if placement in risky)
-            found.append(Coil(row.id, row.slot, row.side, row.product, state, *seen, risky_at))
-        mounted = select(units.c.name).where(units.c.machine_id == machine.id, units.c.retired_at.is_(None))
+        machine = connection.execute(select(machines).filter_by(id=machine_id)).one()
+        its = incident_query(now).where(coils.c.machine_id == machine_id)
+        mounted = select(units.c.name).filter_by(machine_id=machine_id, retired_at=None)
         return Machine(
+            machine_id,
             machine.name,
             machine.site,
             machine.route,
             machine.model,
+            machine.retired_at,
+            machine.returned_at,
             machine.service_until if (machine.service_until or 0) > now else None,
             list(connection.scalars(mounted.order_by(units.c.name))),
-            found,
-            unresolved,
-            read_incidents(connection, resolved),
+            _coils_of(connection, [machine_id], now)[machine_id],
+            read_incidents(connection, its.where(_ENDED.is_(None)).order_by(incidents.c.id)),
+            read_incidents(connection, its.where(_ENDED.is_not(None)).order_by(_ENDED.desc()).limit(history)),
         )
+
+
+def count_unapproved(database: Database, scope: Scope) -> int:
+    with database.read() as connection:
+        return connection.scalar(select(func.count()).select_from(_unapproved(scope).subquery())) or 0
+
+
+def list_unapproved(
+    database: Database, now: float, scope: Scope, limit: int, offset: int
+) -> list[Unapproved]:
+    """Those with the most such incidents first."""
+    query = _unapproved(scope).order_by(func.count().desc(), machines.c.name).limit(limit).offset(offset)
+    with database.read() as connection:
+        rows = connection.execute(query).all()
+        theirs = _coils_of(connection, [row.id for row in rows], now)
+    return [Unapproved(row.name, row.site, row.model, theirs[row.id]) for row in rows]
+
+
+def _unapproved(scope: Scope) -> Select[*tuple[Any, ...]]:
+    troubled = coils.c.id.in_(select(incidents.c.coil_id).where(IS_UNRESOLVED))
+    return (
+        select(*machines.c["id", "name", "site", "model"])
+        .join_from(coils, machines)
+        .where(troubled, coils.c.home_degrees.is_(None), scope.holds())
+        .group_by(machines.c.id)
+    )
+
+
+def _coils_of(connection: Connection, machine_ids: list[int], now: float) -> dict[int, list[Coil]]:
+    troubled = select(incidents.c.id).where(incidents.c.coil_id == coils.c.id, _ENDED.is_(None)).exists()
+    query = JUDGED.add_columns(troubled.label("troubled"))
+    rows = connection.execute(query.where(coils.c.machine_id.in_(machine_ids), coils.c.retired_at.is_(None)))
+    rules, found = Rules.load(connection), defaultdict(list)
+    for row in in_order(rows):
+        seen = row.label, row.tip_degrees, row.confidence, row.seen_at
+        known = row.tray, row.position, row.approved_by, row.approved_at
+        state, rule = _state(row, now), rules.of(row)
+        found[row.machine_id].append(
+            Coil(
+                row.id,
+                row.slot,
+                row.side,
+                row.product,
+                state,
+                *seen,
+                *known,
+                rule,
+                why_not_approvable(row, now),
+            )
+        )
+    return found
+
+
+def _state(row: Row[*tuple[Any, ...]], now: float) -> CoilState:
+    if row.troubled:
+        return "risky"
+    if row.pusher_fitted:
+        return "pusher"
+    if row.retired or row.seen_at is None or row.seen_at < seen_since(now):
+        return "unknown"
+    return "accepted" if row.risky else "fine"

@@ -7,12 +7,18 @@ from datetime import date, datetime, timedelta, tzinfo
 
 from sqlalchemy import and_, case, func, or_, select
 
-from fleetlens_backend.fleet.scope import EVERYTHING, Scope
+from fleetlens_backend.fleet.scope import COIL_IN_USE, EVERYTHING, Scope
 from fleetlens_backend.fleet.times import day_bounds
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
-from fleetlens_backend.vending.incident_queries import IS_UNRESOLVED, RECORD_DAYS, is_listed_as, is_within
+from fleetlens_backend.vending.incident_queries import (
+    IS_UNRESOLVED,
+    OPENED_AT,
+    RECORD_DAYS,
+    is_listed_as,
+    is_within,
+)
 from fleetlens_core.vocabulary import coil_name
 
 MEDIAN_OF = 5000  # the latest resolved, so that a large fleet's month need not be sorted
@@ -50,21 +56,22 @@ def fix_record(
     database: Database, now: float, scope: Scope = EVERYTHING, limit: int | None = 20
 ) -> FixRecord:
     ended, is_fixed = and_(is_listed_as("resolved", now), is_within(scope)), incidents.c.resolution == "fixed"
-    to_fix = case((is_fixed, incidents.c.resolved_at - incidents.c.opened_at))
+    to_fix = case((is_fixed, incidents.c.resolved_at - OPENED_AT))
     spans = select(to_fix, incidents.c.acknowledged_at - incidents.c.raised_at).where(ended)
     times = func.count().label("times")
     repeats = (
         select(incidents.c.coil_id, times)
         .where(func.coalesce(incidents.c.resolved_at, now) >= now - RECORD_DAYS * 86_400, is_within(scope))
         .group_by(incidents.c.coil_id)
-        .having(func.count() > 1)
+        .having(
+            func.count() > 1,
+            select(coils.c.id).where(coils.c.id == incidents.c.coil_id, COIL_IN_USE).exists(),
+        )
         .order_by(times.desc(), incidents.c.coil_id)
         .limit(limit)
         .subquery()
     )
-    last_at = (
-        select(func.max(incidents.c.opened_at)).where(incidents.c.coil_id == coils.c.id).scalar_subquery()
-    )
+    last_at = select(func.max(OPENED_AT)).where(incidents.c.coil_id == coils.c.id).scalar_subquery()
     offenders = select(
         *machines.c["name", "site"], *coils.c["slot", "side", "product"], repeats.c.times, last_at
     )
@@ -88,7 +95,7 @@ def incidents_by_day(database: Database, now: float, zone: tzinfo, scope: Scope 
     today = datetime.fromtimestamp(now, zone).date()
     days = [today - timedelta(days=back) for back in range(7)]
     starts = [day_bounds(day, zone)[0] for day in days]
-    back = case(*((incidents.c.opened_at >= start, back) for back, start in enumerate(starts))).label("back")
+    back = case(*((start <= OPENED_AT, back) for back, start in enumerate(starts))).label("back")
     # One that opened lately ended later still, or has not ended: both of those have an index.
     lately = or_(incidents.c.resolved_at >= starts[-1], IS_UNRESOLVED)
     query = select(back, func.count(), func.count(incidents.c.resolved_at)).where(lately, is_within(scope))

@@ -106,6 +106,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   fresh.innerHTML = data.html
   patchChildren(root, fresh.content)
   root.querySelectorAll("form.filters").forEach(tieToAddress)
+  if (!root.querySelector(".question :focus")) root.querySelector(".question button:last-child")?.focus()
   root.taps = (root.taps ?? []).filter(({ id }) => !data.answered.includes(id))
 
   // Only the browser can tell that the dashboard itself has gone quiet.
@@ -124,7 +125,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
       root.tappedAt = event.timeStamp
       button.closest("details")?.removeAttribute("open")
       button.classList.add("pressed")
-      send(root, button.dataset.tap, data.process, setTriggerValue)
+      const ticked = button.form ? new FormData(button.form).values() : []
+      send(root, JSON.stringify([...JSON.parse(button.dataset.tap), ...ticked]), data.process, setTriggerValue)
+    } else if (event.target.matches("[data-tick-all]")) {
+      for (const box of event.target.form.querySelectorAll("[type=checkbox]")) box.checked = true
     } else if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
       event.preventDefault()
       if (link.pathname !== location.pathname || link.closest("td, li, .pager")) {

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from fleetlens_backend.alerts.log import told_about
+from fleetlens_backend.alerts.log import alert_states, told_about
 from fleetlens_backend.alerts.technicians import list_technicians
 from fleetlens_backend.fleet.scope import Scope
 from fleetlens_backend.learning.pictures import pictures_of_incident
 from fleetlens_backend.vending import incident_queries, incident_stats
-from fleetlens_backend.vending.incidents import CLOSE_REASONS, history
+from fleetlens_backend.vending.incidents import history
 from fleetlens_dashboard.actions import ON_INCIDENTS
 from fleetlens_dashboard.filters import PAGE_SIZE, Pick, machine_filters, page_of, tab
 from fleetlens_dashboard.panels import asked, asked_number, browser_zone, current_viewer, live, still
@@ -68,13 +68,14 @@ def load(scope: Scope, chosen: str, whose: str | None, now: float) -> dict[str, 
             "median_of": incident_stats.MEDIAN_OF,
         }
     page = page_of(counts[chosen])
+    shown = incident_queries.list_incidents(database(), now, *lists[chosen], PAGE_SIZE, page.offset)
     return values | {
-        "incidents": incident_queries.list_incidents(database(), now, *lists[chosen], PAGE_SIZE, page.offset),
+        "incidents": shown,
+        "alerts": alert_states(database(), [incident.id for incident in shown]),
         "page": page,
         "whose": whose if chosen == "mine" else None,
         "has_routes": bool(mine.routes) or scope.routes is not None,
         "filtered": not scope.is_everything,
-        "close_reasons": CLOSE_REASONS,
     }
 
 
@@ -105,5 +106,4 @@ def load_one(incident_id: int, now: float) -> dict[str, object]:
         "after": after,
         "notices": told_about(database(), incident_id),
         "events": history(database(), incident_id),
-        "close_reasons": CLOSE_REASONS,
     }

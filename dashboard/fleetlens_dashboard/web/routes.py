@@ -2,15 +2,21 @@
 
 import re
 import time
+from datetime import datetime
 
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from fleetlens_backend.learning.pictures import picture_bytes
+from fleetlens_backend.units.snapshots import snapshot_bytes
 from fleetlens_core.errors import FleetlensError
-from fleetlens_dashboard.session import database, viewer_of
+from fleetlens_dashboard.markup import render, style_sheets
+from fleetlens_dashboard.session import database, viewer_of, viewer_zone
+from fleetlens_dashboard.views import rounds
 from fleetlens_dashboard.web.labels import labels
+from fleetlens_dashboard.web.line_tables import report
+from fleetlens_dashboard.web.scan import SCAN_ROUTES
 from fleetlens_dashboard.web.tables import FOR_EVERYONE, FOR_OPERATORS, TableRequest
 
 
@@ -20,6 +26,15 @@ def picture(request: Request) -> Response:
     if jpeg is None:
         return PlainTextResponse("There is no such picture.", 404)
     return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"})
+
+
+def snapshot(request: Request) -> Response:
+    viewer = viewer_of(request.headers)
+    if not (viewer and viewer.is_operator):  # a whole frame may show people
+        return PlainTextResponse("Only an operator can see that.", 403)
+    if (jpeg := snapshot_bytes(database(), _ask(request)["unit"])) is None:
+        return PlainTextResponse("There is no such picture.", 404)
+    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
 
 def table(request: Request) -> Response:
@@ -33,10 +48,28 @@ def table(request: Request) -> Response:
         text = make(ask)
     except FleetlensError as error:
         return PlainTextResponse(str(error), 404)
-    about = "-".join(filter(None, (name, *(ask[key] for key in ("machine", "unit", "line", "lot")))))
+    about = "-".join(
+        filter(None, (name, *(ask[key] for key in ("machine", "unit", "line", "lot", "grower"))))
+    )
     filename = re.sub(r"[^A-Za-z0-9_]+", "-", about)
     headers = {"Content-Disposition": f'attachment; filename="{filename}.csv"', "Cache-Control": "no-store"}
     return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=headers)  # Excel needs the mark
+
+
+def round_sheet(request: Request) -> Response:
+    ask, viewer = _ask(request), viewer_of(request.headers)
+    if not (routes := viewer and rounds.routes_asked(ask["route"], ask["show"], viewer)):
+        return PlainTextResponse("Choose a route first.", 404)
+    zone = viewer_zone(ask["zone"])
+    moment = datetime.fromtimestamp(ask.now, zone)
+    page = render(
+        "round_sheet",
+        routes=routes,
+        visits=rounds.visits_today(routes, ask.now, zone),
+        printed=f"{moment:%A} {moment.day} {moment:%B %Y, %H:%M}",
+        styles="".join(sheet.read_text("utf-8") for sheet in style_sheets()),
+    )
+    return HTMLResponse(page, headers={"Cache-Control": "no-store"})
 
 
 def _ask(request: Request) -> TableRequest:
@@ -45,6 +78,10 @@ def _ask(request: Request) -> TableRequest:
 
 ROUTES = [
     Route("/pictures/{id:int}.jpg", picture),
+    Route("/snapshot.jpg", snapshot),
     Route("/tables/{name}.csv", table),
     Route("/labels", labels),
+    Route("/sheet", round_sheet),
+    Route("/report", report),
+    *SCAN_ROUTES,
 ]

@@ -7,17 +7,15 @@ from typing import Any, TypeVar
 from fleetlens_backend.access.accounts import list_accounts
 from fleetlens_backend.alerts import log
 from fleetlens_backend.alerts.technicians import list_technicians
+from fleetlens_backend.fleet.edits import list_edits
 from fleetlens_backend.fleet.scope import Scope, choices
 from fleetlens_backend.fleet.sites import list_sites
 from fleetlens_backend.fleet.times import local_text
 from fleetlens_backend.learning import review, rollout
 from fleetlens_backend.overview import fleet
 from fleetlens_backend.overview.machine import Machine, find_machine
-from fleetlens_backend.packing import line_status
-from fleetlens_backend.packing.lots import pack_outs
 from fleetlens_backend.records import exporting
 from fleetlens_backend.records.csv_text import csv_text
-from fleetlens_backend.records.selection import Selection
 from fleetlens_backend.units.health import rejections_of
 from fleetlens_backend.units.paging import ranked_units
 from fleetlens_backend.units.scans import loose_scans
@@ -25,15 +23,18 @@ from fleetlens_backend.vending import incident_queries, incident_stats
 from fleetlens_backend.vending.incidents import history
 from fleetlens_backend.vending.rules import list_rules
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.vocabulary import GRADE_WORDS
 from fleetlens_dashboard import selections, wording
 from fleetlens_dashboard.session import database, viewer_zone
+from fleetlens_dashboard.web.line_tables import LINE_TABLES
 
 Found = TypeVar("Found")
 
 _INCIDENT = (
-    "machine site route slot side product state overdue label tip_degrees"
+    "machine site route slot side product state overdue label tip_degrees home_degrees turn"
     " opened_at acknowledged_by resolved_at resolved_by resolution"
+)
+_COIL = (
+    "slot side product state label tip_degrees confidence seen_at tray home_degrees approved_by approved_at"
 )
 _NOTICE = "about recipient channel state at escalation attempts error"
 _UNIT = (
@@ -83,54 +84,7 @@ def _incidents(ask: TableRequest) -> str:
 
 
 def _coils(ask: TableRequest) -> str:
-    coils = [coil for tray in selections.trays(_machine(ask).coils) for coil in tray]
-    return ask.csv(coils, "slot side product state label tip_degrees confidence seen_at")
-
-
-def _lines_today(ask: TableRequest) -> str:
-    return _grades(
-        "line",
-        ((line.name, line.today) for line in line_status.list_lines(database(), ask.now, scope=ask.scope)),
-    )
-
-
-def _days(ask: TableRequest) -> str:
-    return _grades("day", line_status.counts_by_day(database(), _line(ask), ask.now, 366))
-
-
-def _pack_out(ask: TableRequest) -> str:
-    """A row for each grade, then the total, then any spans in which fruit may have passed uncounted."""
-    line = _line(ask)
-    reports = (report for report in pack_outs(database(), line.name) if report.lot.name == ask["lot"])
-    report = _existing(next(reports, None), "lot")
-    lot = report.lot
-    opened, closed = (at and local_text(at, line.zone) for at in (lot.opened_at, lot.closed_at))
-    facts = (
-        lot.line,
-        lot.name,
-        lot.grower,
-        lot.block,
-        lot.cultivar,
-        "provisional" if report.provisional else "final",
-    )
-    grades = [
-        *wording.mix(report.counts),
-        ("Total", "All fruit", report.total, 1.0 if report.total else None),
-    ]
-    rows: list[tuple[object, ...]] = [
-        (*facts, opened, closed, label, words, count, share and round(100 * share, 1))
-        for label, words, count, share in grades
-    ]
-    for gap in report.gaps:
-        span = (local_text(at, line.zone) for at in (gap.started_at, gap.ended_at))
-        rows.append((*facts, *span, "Gap", gap.reason, None, None))
-    header = "line lot grower block cultivar state from until grade meaning count percent"
-    return csv_text(header.split(), rows)
-
-
-def _grades(heading: str, rows: Iterable[tuple[object, line_status.Counts]]) -> str:
-    cells = ((name, sum(counts.values()), *map(counts.get, GRADE_WORDS)) for name, counts in rows)
-    return csv_text((heading, "total", *GRADE_WORDS.values()), cells)
+    return ask.csv(_machine(ask).coils, _COIL)
 
 
 def _routes(_ask: TableRequest) -> str:
@@ -140,10 +94,6 @@ def _routes(_ask: TableRequest) -> str:
 
 def _machine(ask: TableRequest) -> Machine:
     return _existing(find_machine(database(), ask.now, ask["machine"], history=None), "machine")
-
-
-def _line(ask: TableRequest) -> line_status.Line:
-    return _existing(next(iter(line_status.list_lines(database(), ask.now, ask["line"])), None), "line")
 
 
 def _incident_id(ask: TableRequest) -> int:
@@ -172,14 +122,11 @@ FOR_EVERYONE: dict[str, Callable[[TableRequest], str]] = {
     "incident-history": lambda ask: ask.csv(history(database(), _incident_id(ask)), "at what by detail"),
     "machines": lambda ask: ask.csv(
         fleet.list_machines(database(), ask.now, ask.scope),
-        "name site route model in_service unwatched coils seen at_risk seen_at",
+        "name site route model in_service unwatched coils seen at_risk left_risky seen_at",
     ),
     "coils": _coils,
     "machine-history": lambda ask: ask.csv(_machine(ask).history, _INCIDENT),
-    "lines": _lines_today,
-    "days": _days,
-    "lots": lambda ask: "".join(exporting.lots(database(), Selection(line=_line(ask).name))),
-    "pack-out": _pack_out,
+    **LINE_TABLES,
     "units": lambda ask: ask.csv(ranked_units(database(), ask.now, search=ask["search"]), _UNIT),
     "rejections": lambda ask: ask.csv(rejections_of(database(), ask["unit"], 10_000), "at seq reason"),
     "scans": lambda ask: ask.csv(
@@ -193,9 +140,10 @@ FOR_OPERATORS: dict[str, Callable[[TableRequest], str]] = {
         review.field_accuracy(database()), "task model share right reviewed waiting"
     ),
     "technicians": lambda ask: ask.csv(
-        list_technicians(database()), "name routes channels quiet_hours timezone supervisor"
+        list_technicians(database()), "name routes channels quiet_hours morning timezone supervisor"
     ),
     "alerts": lambda ask: ask.csv(log.recent_notices(database(), 10_000), _NOTICE),
+    "changes": lambda ask: ask.csv(list_edits(database(), limit=None), "at by kind subject action detail"),
     "routes": _routes,
     "sites": lambda _ask: csv_text(("site", "timezone"), list_sites(database()).items()),
     "rules": lambda ask: ask.csv(list_rules(database()), "model slot risky"),

@@ -3,10 +3,12 @@ from datetime import UTC, date, datetime
 
 import pytest
 
+from fleetlens_backend.editing.retiring import retire
 from fleetlens_backend.fleet.scope import Scope, choices
 from fleetlens_backend.fleet.sites import set_site_timezone
 from fleetlens_backend.overview import fleet
-from fleetlens_backend.overview.machine import find_machine
+from fleetlens_backend.overview.machine import count_unapproved, find_machine, list_unapproved
+from fleetlens_backend.overview.retired import list_retired
 from fleetlens_backend.overview.system import system_state
 from fleetlens_backend.packing import line_status
 from fleetlens_backend.packing.lines import set_line_site
@@ -62,17 +64,35 @@ def test_a_coil_not_seen_for_a_week_is_unknown_unless_it_is_at_risk(database, sm
     ]
 
 
-def test_a_closed_coil_is_neither_at_risk_nor_fine_and_shows_its_rule(database, small):
+def test_a_coil_shows_its_rule_until_a_pusher_is_fitted(database, small):
+    def shown():
+        coil = next(coil for coil in find_machine(database, small.now, "VM-2").coils if coil.slot == "A2")
+        return coil.state, coil.risky_at
+
     set_rule(database, "Snack", "A2", ["Down", "Left"])
+    assert shown() == ("risky", ("Down", "Left"))
     actions.close(database, find_machine(database, small.now, "VM-2").unresolved[0].id, "me", "pusher fitted")
-    machine = find_machine(database, small.now, "VM-2")
-    coil = next(coil for coil in machine.coils if coil.slot == "A2")
-    assert (coil.state, coil.risky_at, machine.history[0].resolution) == (
-        "fine",
-        ("Down", "Left"),
-        "pusher fitted",
-    )
+    assert shown() == ("pusher", ())
     assert ranking(small) == [("VM-1", ["A1", "A2"])]
+
+
+def test_work_is_counted_by_route_and_machines_to_approve_by_their_incidents(database, small):
+    assert fleet.work_by_route(database, small.now) == [
+        fleet.RouteWork("South", machines=1, coils=1, overdue=1),
+        fleet.RouteWork("North", machines=1, coils=2, overdue=0),
+    ]
+    assert [one.name for one in list_unapproved(database, small.now, Scope(), 5, 0)] == ["VM-1", "VM-2"]
+    assert count_unapproved(database, Scope(site="Station")) == 1
+
+
+def test_what_is_retired_is_listed_apart_and_counted_nowhere(database, small):
+    retire(database, "machine", ["VM-1"], "me")
+    assert [one.name for one in list_retired(database, "machine", "line", "unit")] == ["VM-1", "vm-1"]
+    assert list_retired(database, "machine", "line", "unit", only_returned=True) == []
+    assert fleet.coverage(database, small.now) == fleet.Coverage(machines=2, coils=8, seen=1)
+    assert choices(database).routes == ["South"]
+    assert incident_stats.fix_record(database, small.now).offenders == []
+    assert {coil.state for coil in find_machine(database, small.now, "VM-1").coils} == {"unknown"}
 
 
 def test_search_takes_every_word_in_any_case_and_no_wildcards(database, small):
@@ -118,16 +138,6 @@ def test_the_record_gives_the_median_time_to_fix_and_repeat_offenders(database, 
     days = incident_stats.incidents_by_day(database, small.now, UTC)
     assert (len(days), sum(day.opened for day in days), sum(day.unresolved for day in days)) == (7, 6, 3)
     assert days[-3] == incident_stats.Day(datetime.fromtimestamp(small.now - 2 * DAY, UTC).date(), 1, 1)
-
-
-def test_a_line_shows_its_open_lot_and_says_when_it_cannot_be_seen(database, small):
-    [line] = line_status.list_lines(database, small.now)
-    assert line.lot.counts == {"A": 6, "B": 2, "C": 1, "D": 0, "E": 0, "Unsure": 1}
-    assert 5 <= line.per_minute <= 10
-    assert sum(line_status.counts_by_minute(database, line, small.now, 3)[-1][1].values()) == 10
-    assert (line.unit, line.blind) == ("belt", None)
-    [later] = line_status.list_lines(database, small.now + DAY)
-    assert (later.per_minute, later.blind) == (0, "Unit offline")
 
 
 def test_a_lines_days_follow_the_clock_of_its_site(database, small):

@@ -1,14 +1,25 @@
-"""Importing a list of machines or technicians, after a preview of what it would do."""
+"""Importing a list of machines, technicians or vends, after a preview of what it would do."""
+
+from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
-from fleetlens_backend.records.importing import import_machines, import_technicians
+from fleetlens_backend.records.importing import import_machines, import_technicians, import_vends
+from fleetlens_backend.records.list_times import DateOrder
+from fleetlens_backend.records.report import ImportReport
+from fleetlens_backend.records.vend_list import Spelling
 from fleetlens_dashboard.forms import fresh_key, saved
-from fleetlens_dashboard.panels import as_operator, note, still
+from fleetlens_dashboard.panels import as_operator, current_viewer, note, still
 from fleetlens_dashboard.session import database
 from fleetlens_dashboard.views.settings.layout import table_and_form
 
-IMPORTS = {"Machines": import_machines, "Technicians": import_technicians}
+PREVIEW_ROWS = 200
+DATE_ORDERS: dict[str, DateOrder | None] = {
+    "As the file shows": None,
+    "Day first": "dmy",
+    "Month first": "mdy",
+}
 
 
 def show() -> None:
@@ -17,12 +28,36 @@ def show() -> None:
         still("settings/columns")
     with main, st.container(border=True, key="form-card"):
         st.subheader("Import a list", anchor=False)
-        run = IMPORTS[st.radio("It is a list of", list(IMPORTS), horizontal=True)]
+        run = _chosen_import()
         upload = st.file_uploader("A CSV or Excel file", key=fresh_key("upload"))
         if upload is not None:
             with as_operator():
-                preview = run(database(), upload.getvalue(), upload.name, dry_run=True)
-                note(f"{preview} Nothing has changed yet.")
-                changes = any([*preview.added.values(), *preview.changed.values()])
-                if st.button("Import", type="primary", disabled=not changes):
-                    saved(str(run(database(), upload.getvalue(), upload.name)))
+                _preview(partial(run, database(), upload.getvalue(), upload.name, by=current_viewer().name))
+
+
+def _chosen_import() -> Callable[..., ImportReport]:
+    kind = st.radio("It is a list of", ("Machines", "Technicians", "Vends"), horizontal=True)
+    run: Callable[..., ImportReport] = import_technicians
+    if kind == "Machines":
+        replace = st.checkbox("Retire the machines and slots that the list lacks", key=fresh_key("replace"))
+        run = partial(import_machines, replace=replace)
+    elif kind == "Vends":
+        dates = st.radio("Its dates are", list(DATE_ORDERS), horizontal=True)
+        run = partial(import_vends, spelling=Spelling(DATE_ORDERS[dates]))
+    with st.expander("If it is not read rightly"):
+        sheet = st.text_input("Sheet of the workbook", key=fresh_key("sheet"))
+        encoding = st.text_input(
+            "Encoding of the text", placeholder="Such as cp1250", key=fresh_key("encoding")
+        )
+    return partial(run, sheet=sheet.strip() or None, encoding=encoding.strip() or None)
+
+
+def _preview(run: Callable[..., ImportReport]) -> None:
+    preview = run(dry_run=True)
+    note(f"{preview} Nothing has changed yet.", "warn" if preview.count("retired") else "info")
+    # The button belongs to this preview. If the fleet has changed since, a click only shows the new one.
+    key = fresh_key(f"import {hash((preview.summary, *preview.changes))}")
+    if st.button("Import", type="primary", disabled=not preview.counts.total(), key=key):
+        saved(str(run()))
+    if preview.changes:
+        still("settings/preview", changes=preview.weightiest(PREVIEW_ROWS), total=len(preview.changes))

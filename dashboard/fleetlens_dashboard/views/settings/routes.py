@@ -9,7 +9,7 @@ from fleetlens_backend.vending.machines import update_machine
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import counted
 from fleetlens_dashboard.forms import choose, choose_many, required, saved
-from fleetlens_dashboard.panels import as_operator, live
+from fleetlens_dashboard.panels import as_operator, current_viewer, live
 from fleetlens_dashboard.selections import route_rows
 from fleetlens_dashboard.session import database
 from fleetlens_dashboard.views.settings.layout import form, table_and_form
@@ -49,7 +49,7 @@ def _move_machines(sites: list[str]) -> None:
                 if not (route and names):
                     raise FleetlensError("Choose a route and at least one machine.")
                 for name in names:
-                    update_machine(database(), name, route=route)
+                    update_machine(database(), name, route=route, by=current_viewer().name)
                 saved(f"Put {counted(len(names), 'machine')} on {route}.")
 
 

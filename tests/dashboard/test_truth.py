@@ -1,0 +1,58 @@
+"""The pages say only what is known."""
+
+import re
+
+import pytest
+
+from fleetlens_backend.alerts.technicians import save_technician
+from fleetlens_backend.records.importing import import_machines
+from fleetlens_backend.store.tables.coils import incidents
+from support.pages import html_of, opened, text_of
+from support.small_fleet import SmallFleet
+
+
+@pytest.fixture
+def site(empty):
+    return SmallFleet(empty)
+
+
+def test_trays_are_drawn_only_where_they_are_known(site):
+    for header, row, trays in (("", "", 0), (",tray", ",{tray}", 6)):
+        rows = [f"Big,{slot}{row.format(tray=(slot + 9) // 10)}" for slot in range(1, 61)]
+        import_machines(site.database, "\n".join([f"machine,slot{header}", *rows]).encode(), "list.csv")
+        html = html_of(opened("machine?machine=Big"))
+        assert html.count('class="tray"') == trays
+        assert re.findall(r'aria-label="(\d+): ', html) == [str(slot) for slot in range(1, 61)]
+
+
+def test_a_machine_is_not_fine_while_a_closed_coil_rests_at_risk(site):
+    for slot in ("A1", "A2", "A10", "B1"):
+        site.scan("VM-3", slot, "Down")
+    with site.database.write() as connection:  # as 0.1.0 closed them, teaching nothing
+        closed = {"state": "resolved", "resolved_at": site.now, "resolution": "fine as it is"}
+        connection.execute(incidents.update().values(closed))
+    words = text_of(opened("machine?search=VM-3"))
+    assert "4 closed, not fixed" in words
+    assert "Fine" not in words
+
+
+def test_a_unit_with_no_clock_makes_nothing_decades_old(site):
+    reading = {"kind": "spiral", "machine": "VM-3", "slot": "A1", "label": "Down", "at": 90}
+    site.send("handheld", 0, [reading | {"time_unsure": True}])
+    for address in ("fleet", "incidents", "incidents?incident=7", "machine", "machine?machine=VM-3"):
+        words = text_of(opened(address))
+        assert "VM-3" in words
+        assert not re.search(r"\d{3} days|1970", words), address
+
+
+def test_quiet_hours_are_shown_with_their_zone(site):
+    save_technician(site.database, "North route", quiet_hours="22-6", timezone="Asia/Manila")
+    assert "quiet 22:00-06:00 (Asia/Manila)" in text_of(opened("settings"))
+
+
+def test_the_round_goes_by_site_and_ticks_off_what_is_fixed(site):
+    site.scan("VM-3", "B1", "Down")
+    words = text_of(opened("round?route=south"))
+    assert re.search("2 machines to visit.*École VM-2 Overdue A2 Crisps Turn.*Station VM-3 B1", words)
+    site.scan("VM-2", "A2", "Up", ago=-1)
+    assert re.search("1 machine to visit.*Station VM-3.*VM-2 Done ✓ A2", text_of(opened("round?route=South")))
