@@ -20,15 +20,17 @@ from fleetlens_models.spiral.trays.spacing import NO_COIL, STRAY, Fit, fits, fre
 
 SURE = 4.5  # every other answer costs this much more, so is 90 times less likely
 
+_REAL = 2.5  # the same for a ring's being no coil at all
 _MISALIGNED = 8.0  # the most that it costs for a tray not to line up with its neighbour
 _MIDDLE_SPREAD, _WIDTH_SPREAD = 0.028, 0.08  # between neighbouring trays, in widths
 _LEANS: Numbers = np.linspace(-0.36, 0.36, 13)[:, None]  # of the cabinet's middle, in the flattened view
 _LEAN_COSTS: Numbers = (_LEANS / 0.15) ** 2 / 2
 _TRAY_MISSED = 6.0  # between two rows
 _END_MISSED = 4.0  # above or below them all, where glare and shadow lie; never enough alone to be sure
-_ODD_COUNT = 2.5  # with no list: a tray has nearly as many coils as its neighbour, yet not the same
+_ODD_COUNT = 2.5
 _TALLEST_TRAY = 8.5  # in radii
 _OUT_OF_ORDER = 6.0  # a photo shows trays above those in the one before
+_ALIKE = 0.68  # two views of a tray agree by over 0.75, and two trays seldom by 0.6
 _OVERRULED = 100.0  # an answer goes against what a person said
 _KEPT = 30  # fits for each row and tray
 _LONGEST_SKIP = 2  # rows that are no tray, between two that are
@@ -113,6 +115,13 @@ class _Link:
         costs: Numbers = np.where(steps > 0, np.minimum(uneven, 9) + _TRAY_MISSED * (some - 1), np.inf)
         return costs
 
+    def odd_counts(self, lower: "_Link") -> Numbers:
+        """Trays of one pitch have as many coils as each other, and most others have half or twice as many."""
+        counts = lower.counts / self.counts[:, None]
+        one_pitch = np.abs(np.log(lower.widths / self.widths[:, None] / counts)) < 0.15
+        costs: Numbers = ~np.isin(counts, (0.5, 1, 2)) * np.where(one_pitch, _MISALIGNED, _ODD_COUNT)
+        return costs
+
     def unseen(self, way: int, count: int | None) -> Numbers:
         """The cost of there being a tray above (-1) or below (1), where the photo would have shown one."""
         row = self.row
@@ -129,7 +138,7 @@ class _Link:
         in_any_order = max(
             alike.max(axis=0).mean(), alike.max(axis=1).mean()
         )  # a missed coil breaks the order
-        return float(np.clip((max(in_order, in_any_order - 0.1) - 0.62) / 0.1, -1, 1))
+        return float(np.clip((max(in_order, in_any_order - 0.1) - _ALIKE) / 0.1, -1, 1))
 
 
 class _Chain:
@@ -178,11 +187,12 @@ class _Chain:
         drift = lower.middles - upper.middles[:, None] - _LEANS[:, None] * (lower.row.down - upper.row.down)
         off_middle = drift / (_MIDDLE_SPREAD * (lower.widths + upper.widths[:, None]) / 2)
         off_width = np.log(lower.widths / upper.widths[:, None]) / _WIDTH_SPREAD
-        costs: Numbers = skipped + np.minimum((off_middle**2 + off_width**2) / 2, _MISALIGNED)
-        if self._count is not None:
-            return costs + upper.tray_steps(lower, trays)
-        odd: Numbers = _ODD_COUNT * np.isin(np.abs(lower.counts - upper.counts[:, None]), (1, 2))
-        return costs + odd
+        if self._count is None:  # with no list, nothing says that a tray is short
+            most, rest = 2 * _MISALIGNED, upper.odd_counts(lower)
+        else:
+            most, rest = _MISALIGNED, upper.tray_steps(lower, trays)
+        costs: Numbers = skipped + rest + np.minimum((off_middle**2 + off_width**2) / 2, most)
+        return costs
 
     def _next_photo(self, i: int, j: int, trays: Numbers) -> Numbers:
         """Photos go down the machine. Where two show the same tray, its packets must look the same."""
@@ -208,17 +218,19 @@ def _judge(link: _Link, costs: Numbers) -> Match:
     best = int(costs.argmin())
     tray, fit = int(link.trays[best]), link.fits[best]
     positions = np.array([each.positions for each in link.fits])
+    margins = (costs - costs[best])[:, None]
     elsewhere = (positions != positions[best]) | (link.trays != tray)[:, None]
-    rivals = (elsewhere & (positions != NO_COIL) & (positions[best] != NO_COIL)).any(axis=1)
-    places = {
-        find: Place(tray, position)
-        for find, position in zip(link.row.finds, fit.positions, strict=True)
-        if position != NO_COIL
-    }
+    unsettled = (elsewhere & (margins < np.where(positions == NO_COIL, _REAL, SURE))).any(axis=0)
+    placed = np.flatnonzero(positions[best] != NO_COIL)
+    settled = placed[~unsettled[placed]]
     # With a wrong list, even the best answer is a poor one.
-    flaws = fit.missed + 2 * (len(link.row.finds) - len(places))
-    plausible = fit.cost < _OVERRULED / 2 and (link.is_placed or flaws <= max(0.7 * len(places), 2))
-    return Match(places, bool(plausible and costs[rivals].min(initial=np.inf) >= costs[best] + SURE))
+    flaws = fit.missed + 2 * (len(link.row.finds) - len(placed))
+    plausible = fit.cost < _OVERRULED / 2 and (link.is_placed or flaws <= max(0.7 * len(placed), 2))
+    # An odd ring that lies between two slots is left out, and does not spoil its row.
+    sure = plausible and len(settled) >= 0.75 * len(placed)
+    return Match(
+        {link.row.finds[n]: Place(tray, fit.positions[n]) for n in (settled if sure else placed)}, sure
+    )
 
 
 def _overlap(above: Sequence[_Link], below: Sequence[_Link]) -> int:

@@ -19,10 +19,10 @@ STRAY = 4.0  # a find is a reflection, a button or a logo
 MISSED = 2.2  # a coil in view was not found
 
 _UNEVEN = 4.5  # neighbours are not a pitch apart, as where wide and narrow slots share a tray
-_UNEVEN_SIZES = 2.0  # the same, where their sizes bear that out
+_UNEVEN_SIZES = 3.0  # the same, where their sizes bear that out
 _SPREAD = 0.13  # of the gap between neighbours, in pitches
 _PITCHES = (1.65, 5.5)  # in radii
-_PAIRED = 0.8  # the most that one row's spacing says about which of its coils are pairs
+_PAIRED = 1.0  # the most that one row's spacing says about which of its coils are pairs
 _KEPT = 40
 
 
@@ -133,7 +133,6 @@ def _pairing(row: Row, fit: Fit, sides: Sequence[Side]) -> float:
     for (place, along), (following, further) in pairwise(zip(fit.positions, row.along, strict=True)):
         if place != NO_COIL and following == place + 1:
             gaps[sides[place]].append(further - along)
-    if not all(gaps.values()):
-        return 0.0
-    closer = (fmean(gaps["right"]) - fmean(gaps["left"])) * fit.length / fit.width
-    return -_PAIRED * min(max(closer / 0.04, -1), 1)
+    # Loose coils wander, so it counts for little unless nearly all of many gaps agree.
+    votes = [1 if inner < outer else -1 for inner in gaps["left"] for outer in gaps["right"]]
+    return -_PAIRED * (sum(votes) / max(len(votes), 9)) ** 3
