@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, Select, func, select
+from sqlalchemy import Connection, Row, func, select
 
-from fleetlens_backend.alerts.queueing import AFTER_SERVICE, Due, has_outlasted_service, is_noticed
+from fleetlens_backend.alerts.queueing import AFTER_SERVICE, NOW, Due, has_outlasted_service, is_noticed
 from fleetlens_backend.alerts.settings import AlertSettings
 from fleetlens_backend.alerts.watch import more_may_fall_silent
 from fleetlens_backend.fleet.silence import is_silent
@@ -21,12 +21,23 @@ GATHER_SILENT_SECONDS = 120  # the longest that one silent unit waits for others
 
 _ITS = notices.c.trouble_id == troubles.c.id
 _SUBJECT = troubles.c["kind", "unit_id", "line_id"]
+_ROUTE = func.coalesce(machines.c.route, lines.c.name, unit_settings.c.route).label("route")
+STANDING_TROUBLES = (  # for `topic_of` and `route_of`
+    select(troubles.c.id.label("trouble_id"), *_SUBJECT, troubles.c.raised_at, _ROUTE, units.c.heartbeat)
+    .select_from(TROUBLES.outerjoin(unit_settings, unit_settings.c.unit == units.c.name))
+    .where(IS_WORTH_TELLING)
+)
+# A unit may have fallen silent just before the server found that its broker was gone.
+_IS_SURE = (troubles.c.kind != "silent") | is_silent(NOW)
+_TELLABLE = STANDING_TROUBLES.where(is_not_in_service(NOW), _IS_SURE)
+_NEW = _TELLABLE.where(troubles.c.alerted_at.is_(None))
+_AFTER_SERVICE = _TELLABLE.where(has_outlasted_service(_ITS, troubles.c.alerted_at))
 
 Found = Row[*tuple[Any, ...]]
 
 
 def new_troubles(connection: Connection, settings: AlertSettings, now: float) -> Iterator[Due]:
-    if not (rows := connection.execute(_tellable(now).where(troubles.c.alerted_at.is_(None))).all()):
+    if not (rows := connection.execute(_NEW, {"now": now}).all()):
         return
     # A fault that comes and goes is told no more often than one that stays.
     since = now - settings.update_every
@@ -46,19 +57,8 @@ def new_troubles(connection: Connection, settings: AlertSettings, now: float) ->
 
 
 def troubles_after_service(connection: Connection, now: float) -> Iterator[Due]:
-    query = _tellable(now).where(has_outlasted_service(_ITS, troubles.c.alerted_at, now))
-    for row in connection.execute(query):
+    for row in connection.execute(_AFTER_SERVICE, {"now": now}):
         yield Due(topic_of(row), route_of(row), trouble_id=row.trouble_id, reason=AFTER_SERVICE)
-
-
-def standing_troubles() -> Select[*tuple[Any, ...]]:
-    """For `topic_of` and `route_of`."""
-    route = func.coalesce(machines.c.route, lines.c.name, unit_settings.c.route).label("route")
-    return (
-        select(troubles.c.id.label("trouble_id"), *_SUBJECT, troubles.c.raised_at, route, units.c.heartbeat)
-        .select_from(TROUBLES.outerjoin(unit_settings, unit_settings.c.unit == units.c.name))
-        .where(IS_WORTH_TELLING)
-    )
 
 
 def topic_of(trouble: Found) -> str:
@@ -71,9 +71,3 @@ def route_of(trouble: Found) -> str | None:
     """A handheld belongs to no machine, and names its route itself."""
     route: str | None = trouble.route or msgspec.json.decode(trouble.heartbeat or "{}").get("route")
     return route
-
-
-def _tellable(now: float) -> Select[*tuple[Any, ...]]:
-    # A unit may have fallen silent just before the server found that its broker was gone.
-    is_sure = (troubles.c.kind != "silent") | is_silent(now)
-    return standing_troubles().where(is_not_in_service(now), is_sure).order_by(troubles.c.id)

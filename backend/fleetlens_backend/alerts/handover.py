@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import Connection, Row, select
 
 from fleetlens_backend.alerts.due_incidents import machine_topic
-from fleetlens_backend.alerts.due_troubles import route_of, standing_troubles, topic_of
+from fleetlens_backend.alerts.due_troubles import STANDING_TROUBLES, route_of, topic_of
 from fleetlens_backend.alerts.queueing import AFTER_SERVICE, Due, queue
 from fleetlens_backend.alerts.recipients import Address, Directory
 from fleetlens_backend.store.bulk import Rows
@@ -19,6 +19,19 @@ from fleetlens_backend.store.tables.units import troubles
 from fleetlens_backend.vending.incident_queries import INCIDENTS, IS_UNRESOLVED
 
 _NOTICE = notices.c["id", "address_id", "recipient", "channel", "state", "escalation", "reason"]
+_other = notices.alias()
+_UNSENT = select(_other.c.id).where(_other.c.state != "sent")
+_OF_INCIDENTS = (
+    select(*_NOTICE, notices.c.incident_id, incidents.c.opened_by, coils.c.machine_id, machines.c.route)
+    .select_from(INCIDENTS.join(notices, notices.c.incident_id == incidents.c.id))
+    .where(IS_UNRESOLVED, _UNSENT.where(_other.c.incident_id == incidents.c.id).exists())
+    .where((incidents.c.state == "open") | (notices.c.reason == AFTER_SERVICE))
+)
+_OF_TROUBLES = (
+    STANDING_TROUBLES.add_columns(*_NOTICE)
+    .join(notices, notices.c.trouble_id == troubles.c.id)
+    .where(_UNSENT.where(_other.c.trouble_id == troubles.c.id).exists())
+)
 
 Notice = Row[*tuple[Any, ...]]
 
@@ -61,28 +74,11 @@ def _covers(notice: Notice, address: Address) -> bool:
 
 def _unfinished(connection: Connection) -> Iterator[tuple[Due, Notice]]:
     """Every notice of each standing incident or trouble that has one unsent."""
-    query = (
-        select(*_NOTICE, notices.c.incident_id, incidents.c.opened_by, coils.c.machine_id, machines.c.route)
-        .select_from(INCIDENTS.join(notices, notices.c.incident_id == incidents.c.id))
-        .where(IS_UNRESOLVED, _has_unsent("incident_id", incidents.c.id))
-        .where((incidents.c.state == "open") | (notices.c.reason == AFTER_SERVICE))
-    )
-    for row in connection.execute(query):
+    for row in connection.execute(_OF_INCIDENTS):
         alert = Due(
             machine_topic(row.machine_id), row.route, row.incident_id, None, row.escalation, row.reason
         )
         is_first_word = not row.escalation and row.reason != AFTER_SERVICE
         yield replace(alert, scanned_by=row.opened_by) if row.opened_by and is_first_word else alert, row
-    query = (
-        standing_troubles()
-        .add_columns(*_NOTICE)
-        .join(notices, notices.c.trouble_id == troubles.c.id)
-        .where(_has_unsent("trouble_id", troubles.c.id))
-    )
-    for row in connection.execute(query):
+    for row in connection.execute(_OF_TROUBLES):
         yield Due(topic_of(row), route_of(row), trouble_id=row.trouble_id, reason=row.reason), row
-
-
-def _has_unsent(key: str, subject_id: ColumnElement[int]) -> ColumnElement[bool]:
-    other = notices.alias()
-    return select(other.c.id).where(other.c[key] == subject_id, other.c.state != "sent").exists()

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Double, and_, bindparam, func, select
 
 from fleetlens_backend.access.accounts import name_key
 from fleetlens_backend.alerts.recipients import Address, Directory
@@ -17,6 +18,9 @@ from fleetlens_backend.store.tables.units import troubles
 FIRST_SIGHT, AFTER_SERVICE = "first sight", "after service"  # the reasons for a notice that is not ordinary
 OWN_SCAN_SECONDS = 1800  # for whoever scanned a machine to put it right before they too are told
 
+# Building a query takes far longer than running it, and ingest shares the interpreter. So those that run
+# in every round are built once, with this in the place of the time.
+NOW: Any = bindparam("now", type_=Double)
 NOTICED_AT = func.coalesce(notices.c.ended_at, notices.c.queued_at)
 
 _COLUMNS = "address_id recipient channel topic incident_id trouble_id escalation reason not_before"
@@ -77,11 +81,11 @@ def is_noticed(subject: ColumnElement[bool], since: float | ColumnElement[float]
 
 
 def has_outlasted_service(
-    subject: ColumnElement[bool], known_at: ColumnElement[float], now: float
+    subject: ColumnElement[bool], known_at: ColumnElement[float]
 ) -> ColumnElement[bool]:
     """Whether its machine's service mode has ended since `known_at`, and nobody has heard of it since."""
     ended_at = machines.c.service_until
-    return (known_at < ended_at) & (ended_at <= now) & ~is_noticed(subject, ended_at)
+    return and_(known_at < ended_at, ended_at <= NOW, ~is_noticed(subject, ended_at))
 
 
 def _technicians(connection: Connection, due: Iterable[Due]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
+from fleetlens_backend.alerts.queueing import NOW
 from fleetlens_backend.fleet.silence import MUST_REPORT, RECONNECT_SECONDS, is_overdue, is_silent
 from fleetlens_backend.fleet.troubles import (
     NewTrouble,
@@ -26,6 +27,10 @@ LEAST_DEVIATIONS = 4  # a line is judged all day, so chance alone would often re
 SCAN_SHOWN_SECONDS = 3600
 
 _IS_NOTICED = units.c.id.in_(select(troubles.c.unit_id).where(is_standing("silent")))
+# A broken link is given until `silent_at` to come back, before anyone hears of it.
+_LOST = select(units.c.id).where(units.c.silent_at <= NOW, is_silent(NOW), ~_IS_NOTICED)
+_IS_MISSED = func.coalesce(MUST_REPORT & is_overdue(NOW), False)
+_BACK = select(troubles.c.id).join(units).where(is_standing("silent"), ~_IS_MISSED)
 _SHARES = {"c": "third class", "unsure": "unsure"}
 
 
@@ -66,12 +71,8 @@ class BrokerWatch:
 
 
 def look_at_silence(connection: Connection, now: float) -> Changes:
-    # A broken link is given until `silent_at` to come back, before anyone hears of it.
-    lost = select(units.c.id).where(is_silent(now), units.c.silent_at <= now, ~_IS_NOTICED)
-    is_missed = func.coalesce(MUST_REPORT & is_overdue(now), False)
-    back = select(troubles.c.id).join(units).where(is_standing("silent"), ~is_missed)
-    raised = [NewTrouble("silent", "It has stopped reporting.", each) for each in connection.scalars(lost)]
-    return Changes(raised, list(connection.scalars(back)))
+    lost, back = (connection.scalars(query, {"now": now}).all() for query in (_LOST, _BACK))
+    return Changes([NewTrouble("silent", "It has stopped reporting.", each) for each in lost], list(back))
 
 
 def more_may_fall_silent(connection: Connection, now: float) -> bool:
@@ -94,7 +95,9 @@ def look_at_grades(connection: Connection, now: float) -> Changes:
     troubled = {row.line_id: row.id for row in connection.execute(standing)}
     start = minute - RECENT_MINUTES
     lately = _total(lines.c.id, start, minute).scalar_subquery()
-    for line_id in connection.scalars(select(lines.c.id).where(lately >= FEWEST_RECENT)).all():
+    for line_id in connection.scalars(
+        select(lines.c.id).where(lines.c.retired_at.is_(None), lately >= FEWEST_RECENT)
+    ).all():
         recent = _counts(connection, line_id, start, minute)
         usual = _counts(connection, line_id, start - USUAL_DAYS * 1440, start)
         if usual["all"] < FEWEST_USUAL:

@@ -33,6 +33,7 @@ from fleetlens_backend.alerts.watch import (
     look_at_scans,
     look_at_silence,
 )
+from fleetlens_backend.packing.upkeep import look_after_lots
 from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_backend.store.tables.alerts import addresses
 
@@ -40,6 +41,7 @@ POLL_SECONDS = 0.5
 REST_SECONDS = 0.02  # between rounds, however often it is woken
 STALL_SECONDS = 15  # after a longer gap between rounds, the broker may not have been away for all of it
 OFTEN, SELDOM = 1.0, 20.0
+CHORE_SHARE = 0.01  # a chore that takes more of the interpreter's time than this is done less often
 
 Found = TypeVar("Found")
 
@@ -68,7 +70,7 @@ class Alerter:
         self._senders = Senders(database, self._woken.set)
         self._broker = BrokerWatch(time.time())
         self._last_round = time.time()
-        self._done_at = dict.fromkeys((OFTEN, SELDOM), -SELDOM)
+        self._due_at: dict[Callable[[float], None], float] = {}
         # What was being written as the clock was put right arrives later, so it is checked more than once.
         self._clock_checks = 1
         self._is_warm = False
@@ -109,15 +111,14 @@ class Alerter:
         if now < self._last_round - clock.SLACK_SECONDS:
             self._clock_checks = 5
         self._last_round = now
-        if self._is_time(OFTEN):
-            self._watch_often(now)
+        self._chore(self._watch_often, OFTEN, now)
+        self._chore(self._hand_over, OFTEN, now)
         self._queue(find_due, now)
         with self._database.read() as connection:
             alerts = notice_queues(connection, self._settings.public_url, now)
             events = event_queues(connection, self._settings.events)
         self._senders.dispatch([*alerts, *events])
-        if self._is_time(SELDOM):
-            self._watch_seldom(now)
+        self._chore(self._watch_seldom, SELDOM, now)
 
     def _watch_often(self, now: float) -> None:
         if self._clock_checks:
@@ -125,9 +126,12 @@ class Alerter:
             self._clock_checks -= 1
         self._watch(self._broker.look, now)
         self._watch(look_at_silence, now)
-        self._act(handovers, partial(hand_over, now=now))
         self._queue(find_reminders, now)
+        look_after_lots(self._database, now)
         self._warm_up_if_needed()
+
+    def _hand_over(self, now: float) -> None:
+        self._act(handovers, partial(hand_over, now=now))
 
     def _watch_seldom(self, now: float) -> None:
         self._watch(look_at_grades, now)
@@ -152,10 +156,12 @@ class Alerter:
         # Whatever changes between the look and the write is caught when the message is worded.
         self._act(lambda connection: find(connection, self._settings, now), partial(queue, now=now))
 
-    def _is_time(self, every: float) -> bool:
-        if is_time := time.monotonic() >= self._done_at[every] + every:
-            self._done_at[every] = time.monotonic()
-        return is_time
+    def _chore(self, work: Callable[[float], None], every: float, now: float) -> None:
+        if time.monotonic() >= self._due_at.get(work, 0):
+            started = time.thread_time()
+            work(now)
+            rest = min((time.thread_time() - started) / CHORE_SHARE, 5 * every)
+            self._due_at[work] = time.monotonic() + max(every, rest)
 
     def _warm_up_if_needed(self) -> None:
         """A server with no address is spared the sending process."""

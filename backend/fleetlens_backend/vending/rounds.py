@@ -10,6 +10,8 @@ from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import incidents
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_backend.vending.incident_queries import IS_UNRESOLVED, Incident, incident_query, read_incidents
+from fleetlens_backend.vending.incident_writes import FIXED
+from fleetlens_backend.vending.incidents import CLOSE_REASONS
 from fleetlens_core.names import natural
 
 
@@ -41,7 +43,7 @@ class SiteVisit:
 def day_round(
     database: Database, now: float, routes: Sequence[str | None] | None, since: float
 ) -> list[SiteVisit]:
-    """Machines by site, the most urgent first. What was resolved after `since` stays, ticked off.
+    """Machines by site, the most urgent first. What was fixed or closed after `since` stays, ticked off.
 
     `routes` match in any letter case. None among them is the machines with no route; None alone is all.
     """
@@ -52,7 +54,9 @@ def day_round(
 def read_round(
     connection: Connection, now: float, routes: Sequence[str | None] | None, since: float
 ) -> list[SiteVisit]:
-    query = incident_query(now).where(IS_UNRESOLVED | (incidents.c.resolved_at > since))
+    # An approval or a new rule resolves many at once, and is no work done on the round.
+    is_ticked = (incidents.c.resolved_at > since) & incidents.c.resolution.in_((FIXED, *CLOSE_REASONS))
+    query = incident_query(now).where(IS_UNRESOLVED | is_ticked)
     if routes is not None:
         wanted = {route.casefold() for route in routes if route}
         known = connection.scalars(select(machines.c.route).distinct())

@@ -6,6 +6,7 @@ import standardwebhooks
 from fleetlens_backend.alerts import delivery, event_log, log
 from fleetlens_backend.alerts.event_log import events_after, expired_through, note_restore
 from fleetlens_backend.alerts.receivers import drop_events, signing_secret
+from fleetlens_backend.packing.lots import close_lot, open_lot
 from fleetlens_backend.store.tables.logs import events
 from fleetlens_backend.vending import incidents
 from support.alerting import alerting, coil, report
@@ -53,6 +54,14 @@ def test_a_dead_receiver_shows_as_failing_delays_nothing_and_later_gets_everythi
         with alerting(database, events=urls):
             eventually(lambda: len(dead.posts) == 120 and not log.failures(database))
     assert [post["id"] for post in dead.posts] == [post["id"] for post in webhook.posts] == [*range(1, 121)]
+
+
+def test_a_closed_lot_is_announced_as_final(database, webhook):
+    with alerting(database, events=[webhook.events_url]):
+        open_lot(database, "Line 1", "L-1", at=time.time() - 600)
+        close_lot(database, "Line 1", at=time.time() - 300)
+        eventually(lambda: len(webhook.posts) == 3)
+    assert [post["type"] for post in webhook.posts] == ["lot.opened", "lot.closed", "lot.final"]
 
 
 def test_a_chosen_secret_replaces_the_stored_one(database, webhook):

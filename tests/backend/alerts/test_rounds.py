@@ -7,6 +7,7 @@ import pytest
 from fleetlens_backend.alerts import log
 from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.records.importing import import_machines
+from fleetlens_backend.vending.homes import approve
 from fleetlens_backend.vending.rounds import day_round
 from fleetlens_core.errors import FleetlensError
 from support.alerting import coil, report, told
@@ -38,6 +39,8 @@ def test_a_round_goes_by_site_with_the_most_urgent_first_and_ticks_off_what_is_f
         ("Depot", [("VM-3", 1), ("VM-1", 0)]),
     ]
     assert outline(day_round(fleet, now, [None], now)) == [(None, [("VM-5", 1)])]
+    approve(fleet, ["VM-5"], "Operator")
+    assert day_round(fleet, now, [None], now - 60) == []
 
 
 def test_the_morning_message_comes_once_a_day_in_the_technicians_zone_to_those_who_asked(fleet):
