@@ -1,0 +1,1 @@
+"""The HTTP API, with a file for each subject."""

@@ -1,0 +1,102 @@
+"""The readings a page at a time. Only their ids are indexed, so a search goes by blocks of ids."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from fleetlens_backend.packing.lot_spans import LotSpans
+from fleetlens_backend.records.readings_csv import ReadingRow, readings_query
+from fleetlens_backend.records.selection import Selection
+from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.tables.coils import coils
+from fleetlens_backend.store.tables.fleet import lines, machines
+from fleetlens_backend.store.tables.readings import readings, runs
+from fleetlens_backend.store.tables.units import units
+from fleetlens_core.grades import graded
+
+BLOCK = 32_768
+SEARCH_SECONDS, LONGEST_SEARCH_SECONDS = 0.05, 5.0  # for a page that has something, and for one that has not
+
+_AT = func.coalesce(readings.c.arrived_at, readings.c.at)
+
+
+class ReadingPages:
+    """Remembers the times that each full block covers, so that a search by time can skip it."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._times: dict[int, tuple[float, float]] = {}
+        self._newest: Sequence[Any] | None = None
+
+    def after(
+        self, cursor: int, limit: int, selection: Selection, *conditions: ColumnElement[bool]
+    ) -> tuple[list[ReadingRow], int | None]:
+        """Some readings in order of arrival, and the cursor from which to go on, if there can be more."""
+        query = readings_query(selection).add_columns(readings.c.id).where(*conditions).limit(limit + 1)
+        rows: list[Any] = []
+        started = time.monotonic()
+        with self._database.read() as connection:
+            last = self._last_id(connection)
+            cursor = max(cursor, (connection.scalar(select(func.min(readings.c.id))) or 1) - 1)
+            while cursor < last and len(rows) <= limit:
+                block = cursor // BLOCK
+                end = (block + 1) * BLOCK
+                if end > last or self._may_hold(connection, block, selection):
+                    rows += connection.execute(query, {"first": cursor + 1, "last": end}).all()
+                cursor = end
+                if time.monotonic() - started > (SEARCH_SECONDS if rows else LONGEST_SEARCH_SECONDS):
+                    break
+            following = rows[limit - 1].id if len(rows) > limit else cursor if cursor < last else None
+            return _named(connection, rows[:limit]), following
+
+    def _last_id(self, connection: Connection) -> int:
+        """Ids start over once every reading is pruned, or after a restore, which voids what is known."""
+        marks = select(*readings.c["id", "run_id", "seq"])
+        if (known := self._newest) and connection.execute(marks.filter_by(id=known[0])).first() != known:
+            self._times.clear()
+        newest = self._newest = connection.execute(marks.order_by(readings.c.id.desc()).limit(1)).first()
+        return int(newest.id) if newest else 0
+
+    def _may_hold(self, connection: Connection, block: int, selection: Selection) -> bool:
+        if selection.since is None and selection.until is None:
+            return True
+        if (times := self._times.get(block)) is None:
+            ends = select(func.coalesce(func.min(_AT), 0), func.coalesce(func.max(_AT), 0))
+            found = connection.execute(
+                ends.where(readings.c.id.between(block * BLOCK + 1, (block + 1) * BLOCK))
+            ).one()
+            times = self._times[block] = (found[0], found[1])
+        until = math.inf if selection.until is None else selection.until
+        return times[0] < until and times[1] >= (selection.since or 0)
+
+
+def _named(connection: Connection, rows: Sequence[Any]) -> list[ReadingRow]:
+    """Rows of `readings_query`, with names in the place of ids."""
+    if not rows:
+        return []
+    run_ids, _, _, _, coil_ids, _, line_ids, *_ = zip(*rows, strict=True)
+    run_names = _by_id(connection, select(runs.c.id, units.c.name, runs.c.name).join(units), run_ids)
+    places = _by_id(
+        connection, select(coils.c.id, machines.c.name, *coils.c["slot", "side"]).join(machines), coil_ids
+    )
+    line_names = _by_id(connection, select(*lines.c["id", "name"]), line_ids)
+    spans = LotSpans.of_lines(connection, list(line_names))
+    named = []
+    for run, seq, at, arrived_at, coil, side, line, lot, label, *rest, _ in rows:
+        unsure, maturity, appearance = rest[3:6]
+        place, grade = ("spiral", *places.get(coil, (None, None, side)), None, None), None
+        if line is not None:
+            lot = spans[line].lot_at(arrived_at or at, lot, unsure)
+            place = ("mango", None, None, None, *line_names[line], lot or None)
+            grade = graded(label, maturity, appearance, any_maturity=lot in spans[line].any_maturity)
+        fields: tuple[Any, ...] = (*run_names[run], seq, at, *place, label, *rest[:4], grade, *rest[4:])
+        named.append(ReadingRow(*fields))
+    return named
+
+
+def _by_id(connection: Connection, query: Any, ids: Sequence[int | None]) -> dict[int, tuple[Any, ...]]:
+    wanted = query.where(query.selected_columns[0].in_(set(ids) - {None}))
+    return {row[0]: row[1:] for row in connection.execute(wanted)}
