@@ -19,6 +19,7 @@ from fleetlens_core.files import make_private_file
 
 SQLITE_FILE = "fleetlens.db"
 LONG_JOURNAL_PAGES = 8192
+LEASE_KEY = 2  # among PostgreSQL's advisory locks; writers take number 1
 
 # PostgreSQL ends a writer that pauses for this long, as one does after Ctrl-Z or on a sleeping laptop.
 LONGEST_PAUSE = 5.0
@@ -168,6 +169,21 @@ class Database:
                     ):
                         connection.exec_driver_sql(step).close()
 
+    def is_served(self) -> bool:
+        """Whether a backend holds the lease."""
+        if self.is_sqlite:
+            try:
+                with self.lock_file("serve").acquire(0.05, poll_interval=0.01):
+                    return False
+            except Timeout:
+                return True
+        with self.read() as connection:
+            holders = connection.exec_driver_sql(
+                "SELECT count(*) FROM pg_locks JOIN pg_database ON pg_database.oid = database WHERE granted"
+                f" AND datname = current_database() AND locktype = 'advisory' AND objid = {LEASE_KEY}"
+            )
+            return bool(holders.scalar())
+
     def lock_file(self, purpose: str) -> FileLock:
         """A lock beside a SQLite database, which the system frees when its process dies."""
         return lock_beside(Path(str(self.url.database)), purpose)
@@ -223,6 +239,10 @@ class Database:
         with self.write(foreign_keys=False, may_pause=True) as connection:
             found = migrate.revision_of(connection, str(self))  # another process may have been quicker
             if found != migrate.revisions()[-1]:
+                if found and self.is_served():
+                    raise FleetlensError(
+                        f"an earlier Fleetlens is serving {self}: stop it, so that this one can upgrade it"
+                    )
                 if found and self.is_sqlite:
                     self._keep_copy(Path(f"{self.url.database}.before-upgrade-{found}"))
                 migrate.upgrade(connection, str(self))

@@ -6,13 +6,11 @@ from contextlib import ExitStack, contextmanager
 
 from filelock import Timeout
 
-from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.database import LEASE_KEY, Database
 from fleetlens_core.errors import FleetlensError
 
 # PostgreSQL takes the lease from a holder that has not renewed it for this long: frozen, or cut off.
 LEASE_SECONDS = 5.0
-
-_KEY = 2  # `Database.write` takes advisory lock 1
 
 
 class AlreadyServing(FleetlensError):  # noqa: N818
@@ -46,7 +44,7 @@ def serving(database: Database, *, expiring: bool = False) -> Iterator[Lease]:
             connection = database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
             stack.callback(connection.close)
             stack.callback(connection.invalidate)  # the lock ends with the session
-            if not connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({_KEY})").scalar():
+            if not connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({LEASE_KEY})").scalar():
                 raise refusal
             if expiring:
                 connection.exec_driver_sql(f"SET idle_session_timeout = {LEASE_SECONDS * 1000:.0f}")
@@ -60,15 +58,4 @@ def serving(database: Database, *, expiring: bool = False) -> Iterator[Lease]:
 
 
 def is_serving(database: Database) -> bool:
-    if database.is_sqlite:
-        try:
-            with database.lock_file("serve").acquire(0.05, poll_interval=0.01):
-                return False
-        except Timeout:
-            return True
-    with database.read() as connection:
-        holders = connection.exec_driver_sql(
-            "SELECT count(*) FROM pg_locks JOIN pg_database ON pg_database.oid = database"
-            f" WHERE datname = current_database() AND locktype = 'advisory' AND objid = {_KEY} AND granted"
-        )
-        return bool(holders.scalar())
+    return database.is_served()
