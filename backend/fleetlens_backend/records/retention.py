@@ -1,6 +1,7 @@
 """Pruning old readings and pictures, a few at a time. Tallies, incidents and stored ranges stay."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from fleetlens_backend.store.tables.readings import readings
 from fleetlens_core.errors import FleetlensError
 
 READINGS_AT_ONCE, PICTURES_AT_ONCE = 5000, 50
+
+_NO_MORE = 2**62  # beyond every id
 
 
 def check_keep_days(keep_days: float | None, *, whole_day: bool = False) -> None:
@@ -48,13 +51,13 @@ def prune(database: Database, keep_days: float) -> Pruned:
     size, gone_readings, gone_pictures = bytes_on_disk(database), 0, 0
     with suppress(DatabaseUnavailable):
         database.checkpoint()  # on a full disk, the journal has had nowhere to go
-    while True:
-        gone = prune_batch(database, keep_days)
-        gone_readings, gone_pictures = gone_readings + gone[0], gone_pictures + gone[1]
+    after, more = 0, True
+    while more:
+        reading_ids, picture_ids = prune_batch(database, keep_days, after)
+        gone_readings, gone_pictures = gone_readings + len(reading_ids), gone_pictures + len(picture_ids)
+        after, more = reading_ids[-1] if reading_ids else _NO_MORE, bool(reading_ids or picture_ids)
         while shrink_some(database):
             pass
-        if not any(gone):
-            break
     if not database.is_sqlite:
         with database.explained(), database.engine.connect() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
@@ -67,11 +70,11 @@ def prune(database: Database, keep_days: float) -> Pruned:
     return Pruned(gone_readings, gone_pictures, max(size - bytes_on_disk(database), 0))
 
 
-def prune_batch(database: Database, keep_days: float) -> tuple[int, int]:
-    """Returns how many readings and pictures went."""
+def prune_batch(database: Database, keep_days: float, after: int = 0) -> tuple[Sequence[int], Sequence[int]]:
+    """Returns the ids of the readings and pictures that went. Readings up to `after` are not looked at."""
     check_keep_days(keep_days)
     cutoff = time.time() - keep_days * 86_400
-    is_old = readings.c.at < cutoff
+    is_old = (readings.c.at < cutoff) & (readings.c.id > after)
     in_use = select(incidents.c.id).where(
         incidents.c.coil_id == pictures.c.coil_id, incidents.c.state != "resolved"
     )
@@ -97,4 +100,4 @@ def prune_batch(database: Database, keep_days: float) -> tuple[int, int]:
         with database.write() as connection:
             connection.execute(readings.delete().where(readings.c.id.in_(reading_ids)))
             connection.execute(pictures.delete().where(pictures.c.id.in_(picture_ids), is_spare))
-    return len(reading_ids), len(picture_ids)
+    return reading_ids, picture_ids

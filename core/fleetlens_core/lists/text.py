@@ -14,6 +14,9 @@ from fleetlens_core.lists.sheet import MAX_ROWS, Sheet, check_size, sheet_under
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What spreadsheets save as plain "CSV" around the world.
 _REGIONAL = (*(f"cp{page}" for page in (*range(1250, 1258), 932, 949)), "mac-roman", "gb18030")
+_WESTERN = "Windows-1252"
+# Text that is truly in one of these wins by far. Unweighted, so would one "Café" among plain names.
+_ODDS = {"Windows-1251": 0.4, "Windows-1253": 0.4, "Windows-1257": 0.65}
 _WEB_PAGE = re.compile(r"\s*(<(!doctype|\?xml|html|head|meta|style|body|div|table)\b|MIME-Version:)", re.I)
 
 
@@ -30,29 +33,36 @@ def read_text_list(content: bytes, headings: Headings, encoding: str | None = No
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
-    """A list has too few words to tell regional encodings apart for sure, so only the Western one is read."""
+    """A list has too few words to tell regional encodings apart for sure, so only one is read unasked."""
+    found = _likeliest(content, encoding)
+    try:
+        text = content.decode(found)
+    except UnicodeError:
+        raise FleetlensError(f"it is not text in {found} throughout; save it as CSV UTF-8") from None
+    if encoding or codecs.lookup(found).name in _UNICODE or text == content.decode(_WESTERN, "replace"):
+        return text
+    raise RegionalEncodingError(found)
+
+
+def _likeliest(content: bytes, encoding: str | None) -> str:
     import chardet  # which a unit does not have
 
-    regional = [encoding] if encoding else _REGIONAL
     # The library weighs only the start of what it is given, and plain lines tell it nothing.
     telling = b"".join(line for line in content.splitlines(keepends=True) if not line.isascii()) or content
     try:
-        found = chardet.detect(
+        guesses = chardet.detect_all(
             telling,
+            ignore_threshold=True,
             max_bytes=len(telling) + 1,
-            include_encodings=[*_UNICODE, *regional],
-            no_match_encoding=encoding or "cp1252",
-        )["encoding"]
-        if found is None:
-            raise FleetlensError("it is not text; save it as CSV UTF-8")
-        text = content.decode(found)
-        if encoding or codecs.lookup(found).name in _UNICODE or text == content.decode("cp1252", "replace"):
-            return text
-    except UnicodeError:
-        raise FleetlensError(f"it is not text in {found} throughout; save it as CSV UTF-8") from None
+            include_encodings=[*_UNICODE, *([encoding] if encoding else _REGIONAL)],
+            no_match_encoding=encoding or _WESTERN,
+        )
     except (LookupError, ValueError):
         raise FleetlensError(f"{encoding!r} is not an encoding such as Windows-1250") from None
-    raise RegionalEncodingError(found)
+    best = max(guesses, key=lambda guess: guess["confidence"] * _ODDS.get(guess["encoding"] or "", 1))
+    if best["encoding"] is None:
+        raise FleetlensError("it is not text; save it as CSV UTF-8")
+    return best["encoding"]
 
 
 class RegionalEncodingError(FleetlensError):

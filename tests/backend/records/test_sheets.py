@@ -131,6 +131,13 @@ def test_a_regional_encoding_is_named_and_never_garbled(encoding, named, site, p
         assert read(content, "site", encoding=named)[-1] == (site,)
 
 
+@pytest.mark.parametrize("site", ["Café 12", "Hôpital", "Thé glacé", "Bâtiment B", "Crisps £1", "Århus Ø"])
+def test_a_western_list_with_few_accents_is_read_unasked(site):
+    rows = "".join(f"VM-{n:05};{site};R0;X{n % 7};{n:03};right;Item {n}\r\n" for n in range(50))
+    text = f"machine;site;route;model;slot;side;product\r\n{rows}"
+    assert read(text.encode("cp1252"), "site")[0] == (site,)
+
+
 @pytest.mark.parametrize("heading", ["Coil", "SPIRAL", "Column", "Selection #", "Column,Selection"])
 def test_the_trades_headings_for_a_slot_are_taken(heading):
     cells = "9,A1" if "," in heading else "A1"
