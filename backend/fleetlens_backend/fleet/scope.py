@@ -12,9 +12,8 @@ from fleetlens_backend.store.tables.fleet import lines, machines
 
 MOST_WORDS = 8
 
-COIL_IN_USE = coils.c.retired_at.is_(None) & coils.c.machine_id.not_in(
-    select(machines.c.id).where(machines.c.retired_at.is_not(None)).correlate(None)
-)
+RETIRED_MACHINES = select(machines.c.id).where(machines.c.retired_at.is_not(None)).correlate(None)
+COIL_IN_USE = coils.c.retired_at.is_(None) & coils.c.machine_id.not_in(RETIRED_MACHINES)
 
 _NO_TEXT: ColumnElement[str] = literal("")
 

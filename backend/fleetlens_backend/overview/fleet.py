@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Subquery, func, select
 
-from fleetlens_backend.fleet.scope import COIL_IN_USE, EVERYTHING, Scope
+from fleetlens_backend.fleet.scope import EVERYTHING, RETIRED_MACHINES, Scope
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
@@ -118,13 +118,16 @@ def work_by_route(database: Database, now: float) -> list[RouteWork]:
 
 def coverage(database: Database, now: float, scope: Scope = EVERYTHING) -> Coverage:
     seen = func.count().filter(coils.c.seen_at >= seen_since(now))
+    counts = select(func.count(), seen).where(
+        scope.holds_id(coils.c.machine_id), coils.c.retired_at.is_(None)
+    )
     with database.read() as connection:
-        counts = connection.execute(
-            select(func.count(), seen)
-            .where(scope.holds_id(coils.c.machine_id), COIL_IN_USE)
-            .select_from(coils)
-        ).one()
-    return Coverage(count_machines(database, scope), *counts)
+        # Taking the few retired away is quicker than looking up the machine of every coil.
+        every, retired = (
+            connection.execute(query).one()
+            for query in (counts, counts.where(coils.c.machine_id.in_(RETIRED_MACHINES)))
+        )
+    return Coverage(count_machines(database, scope), every[0] - retired[0], every[1] - retired[1])
 
 
 def count_machines(database: Database, scope: Scope = EVERYTHING) -> int:
