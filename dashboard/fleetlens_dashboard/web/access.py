@@ -10,6 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from fleetlens_backend.access import accounts
+from fleetlens_backend.api.app import is_for_api
+from fleetlens_backend.api.errors import refusal
 from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_dashboard.launch import DashboardSettings, is_loopback
 from fleetlens_dashboard.session import TOKEN_HEADER
@@ -42,7 +44,8 @@ class SameSiteOnly:
 
         app = self.app
         if scope["type"] != "lifespan" and (objection := self._objection(Headers(scope=scope))):
-            app = _refusal(scope, PlainTextResponse(objection, 403))
+            plain = PlainTextResponse(objection, 403)
+            app = refusal(403, objection) if is_for_api(scope) else _refusal(scope, plain)
         try:
             await app(scope, receive, send_protected)
         except DatabaseUnavailable:

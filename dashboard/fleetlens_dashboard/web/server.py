@@ -9,6 +9,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.sessions import SessionMiddleware
 
 from fleetlens_backend.access import accounts
+from fleetlens_backend.api.app import WithApi
 from fleetlens_dashboard import app, session
 from fleetlens_dashboard.launch import DashboardSettings
 from fleetlens_dashboard.web.access import SameSiteOnly, SignInRequired
@@ -35,7 +36,11 @@ THEME = {
 
 def serve(settings: DashboardSettings) -> None:
     database = session.database()
-    middleware = [Middleware(SameSiteOnly, settings=settings)]
+    middleware = [
+        Middleware(SameSiteOnly, settings=settings),
+        # Before the sign-in, since programs send tokens.
+        Middleware(WithApi, database=database, needs_token=settings.needs_sign_in),
+    ]
     if settings.needs_sign_in:
         cookies = Middleware(
             SessionMiddleware,
