@@ -1,5 +1,6 @@
 """How many fruit reach their gate, and how well they are measured, on painted belts."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 
 from benchmarks.figures import DATA, Figure
+from fleetlens_core.vocabulary import counted
 from fleetlens_device.kinds.scale import find_ends
 from fleetlens_models.mango.counter import BeltCounter
 from fleetlens_models.mango.grader import MangoGrader
@@ -22,7 +24,7 @@ def measure() -> list[Figure]:
     cv2.setNumThreads(1)
     grader, mangoes = MangoGrader(), DATA / "mango"
     photos = list(find_pictures([mangoes]))[3::10] if mangoes.is_dir() else []
-    return [_gates(grader, 2), _gates(grader, 1), *_sizes(grader, photos)]
+    return [_gates(grader, 2), _gates(grader, 1), _live(), *_sizes(grader, photos)]
 
 
 def _gates(grader: MangoGrader, lanes: int) -> Figure:
@@ -32,8 +34,22 @@ def _gates(grader: MangoGrader, lanes: int) -> Figure:
     for seed, colour in enumerate(COLOURS, FIRST_SEED):
         belt = PaintedBelt(seed, 10, colour=colour, troubles=True, lanes=lanes)
         fates += sort_belt(belt, grader, gates_for(lanes), FRUIT_A_BELT)
+    return _share(f"in {counted(lanes, 'lane')}, simulated time", fates)
+
+
+def _live() -> Figure:
+    from support.sorting import gates_for, sort_live
+
+    with tempfile.TemporaryDirectory() as folder:
+        fates = sort_live(
+            PaintedBelt(FIRST_SEED, 10, troubles=True), gates_for(2), FRUIT_A_BELT, Path(folder)
+        )
+    return _share("in 2 lanes, a whole unit in real time", fates)
+
+
+def _share(how: str, fates: Sequence[tuple[str, str | None]]) -> Figure:
     right = sum(given == taken for given, taken in fates)
-    what = f"Fruit taken by their grade's gate: 10 a second in {lanes} lane(s), stops and slips, mock pins"
+    what = f"Fruit taken by their grade's gate on mock pins, 10 a second with stops and slips, {how}"
     share = right / len(fates)
     return Figure(what, f"{right:,} of {len(fates):,}: {share:.1%}", "99.5% or more", share >= 0.995)
 

@@ -159,3 +159,12 @@ def test_an_unreadable_video_is_named_with_its_cause(grader, tmp_path, content, 
         (tmp_path / "belt.mp4").write_bytes(content)
     with pytest.raises(VideoError, match=f"belt.mp4: {cause}"):
         list(count_video(tmp_path / "belt.mp4", grader))
+
+
+@pytest.mark.parametrize("smear", [5, 9, 14])
+def test_blur_makes_blemished_fruit_unsure_and_never_first_class(grader, smear):
+    belt, rng = PaintedBelt(9, 5, SIZE, mix={"B": 1, "C": 1}), np.random.default_rng(0)
+    frames = (cv2.blur(belt.frame(t), (smear, 1)) for t in moments(0, 3, 15))
+    noisy = (cv2.add(frame, rng.integers(0, 12, frame.shape, np.uint8)) for frame in frames)
+    labels = [fruit.answer.label for fruit in watch(BeltCounter(grader, clock=None), noisy, 15)]
+    assert len(labels) > 10 and set(labels) == {"Unsure"}
