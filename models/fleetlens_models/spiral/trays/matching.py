@@ -119,8 +119,7 @@ class _Link:
         """Trays of one pitch have as many coils as each other, and most others have half or twice as many."""
         counts = lower.counts / self.counts[:, None]
         one_pitch = np.abs(np.log(lower.widths / self.widths[:, None] / counts)) < 0.15
-        costs: Numbers = ~np.isin(counts, (0.5, 1, 2)) * np.where(one_pitch, _MISALIGNED, _ODD_COUNT)
-        return costs
+        return np.where(np.isin(counts, (0.5, 1, 2)), 0, np.where(one_pitch, _MISALIGNED, _ODD_COUNT))
 
     def unseen(self, way: int, count: int | None) -> Numbers:
         """The cost of there being a tray above (-1) or below (1), where the photo would have shown one."""
