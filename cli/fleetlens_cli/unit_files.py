@@ -24,6 +24,7 @@ from fleetlens_broker.hosting.folder import Advertised, BrokerFolder
 from fleetlens_broker.unit_file import Enrolment
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.files import make_private_folder, write_atomically
+from fleetlens_core.lists.cells import keyword
 from fleetlens_core.lists.headings import Headings
 from fleetlens_core.vocabulary import UnitKind
 
@@ -118,10 +119,10 @@ def read_unit_list(
         try:
             if name.lower() in units:
                 raise FleetlensError(f"{name} is in an earlier row too")
-            if kind.lower() not in ("", *get_args(UnitKind)):
+            if keyword(kind) not in ("", *get_args(UnitKind)):
                 raise FleetlensError(f"the kind {kind!r} is not one of {', '.join(get_args(UnitKind))}")
             units[name.lower()] = enroller.draft(
-                name, kind.lower(), machine or None, route or None, line or None, address.split()
+                name, keyword(kind), machine or None, route or None, line or None, address.split()
             )
         except FleetlensError as error:
             sheet.problems[number] = str(error)

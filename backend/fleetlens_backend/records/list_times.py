@@ -26,15 +26,15 @@ class ListTimes:
 
     def __init__(self, texts: Iterable[str], order: DateOrder | None) -> None:
         self._parts = {text: _split(text) for text in texts}
-        if self._parts and not any(clock or _is_unix(day) for day, clock in self._parts.values()):
+        if self._parts and not any(clock or _as_number(day) for day, clock in self._parts.values()):
             raise FleetlensError(f"it gives no time of day, as in {next(iter(self._parts))!r}")
         self._day_first = (order or _order_of({day for day, _ in self._parts.values()})) == "dmy"
         self._midnight = cache(self._read_day)
 
     def read(self, text: str) -> tuple[float, bool]:
         """The seconds, and whether they are in UTC. Raises ValueError."""
-        if _is_unix(text):
-            return float(text[:10]), True
+        if number := _as_number(text):
+            return number
         day, clock = self._parts[text]
         try:
             if clock is None:  # a workbook gives midnight as a bare day
@@ -69,8 +69,13 @@ def _seconds_at(day: date) -> int:
     return (day - date(1970, 1, 1)).days * 86_400
 
 
-def _is_unix(text: str) -> bool:
-    return len(text) in (10, 13) and text.isdecimal() and text[0] == "1"
+def _as_number(text: str) -> tuple[float, bool] | None:
+    """Unix seconds or milliseconds, or a spreadsheet's count of days with the time as its fraction."""
+    if re.fullmatch(r"1\d{9}(\d{3}|\.\d+)?", text):
+        return float(text[:10]), True
+    if re.fullmatch(r"[3-6]\d{4}[.,]\d+", text):
+        return _seconds_at(date(1899, 12, 30)) + round(float(text.replace(",", ".")) * 86_400), False
+    return None
 
 
 def _read_clock(clock: Clock) -> tuple[int, bool]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from fleetlens_core.lists.cells import keyword
 from fleetlens_core.lists.headings import Headings
 from fleetlens_core.lists.sheet import Sheet
 from fleetlens_core.names import MAX_NAME_LENGTH, name_key
@@ -84,9 +85,9 @@ def filled(values: Sequence[Any], fallbacks: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _note_coils(machine: ListedMachine, key: str, sides: str, coil: ListedCoil) -> None:
-    if sides.lower() not in _SIDES:
+    if (word := keyword(sides)) not in _SIDES:
         raise ValueError(f"the side {sides!r} is not left, right or both")
-    for side in _SIDES[sides.lower()]:
+    for side in _SIDES[word]:
         if (earlier := machine.coils.setdefault((key, side), coil)) is not coil:
             row, slot, facts, sided = earlier
             facts = _agreed(f"{machine.name} {coil_name(slot, side)}", COIL_FACTS, facts, coil[2])

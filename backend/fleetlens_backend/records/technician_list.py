@@ -9,6 +9,7 @@ from fleetlens_backend.alerts.technicians import Technician, TechnicianIndex, ch
 from fleetlens_backend.records.report import MOST_SHOWN, Change, ImportReport, some
 from fleetlens_backend.store.database import Database
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.lists.cells import keyword
 from fleetlens_core.lists.headings import Headings
 from fleetlens_core.lists.sheet import Sheet
 from fleetlens_core.names import check_name
@@ -66,10 +67,10 @@ class TechnicianList:
         morning: str,
     ) -> None:
         name = check_name(name, "a technician's name")
-        if supervisor and supervisor.lower() not in _YES_OR_NO:
+        if supervisor and keyword(supervisor) not in _YES_OR_NO:
             raise FleetlensError("the supervisor cell should say yes or no")
         columns = checked_columns(
-            None, quiet or None, timezone or None, _YES_OR_NO.get(supervisor.lower()), morning or None
+            None, quiet or None, timezone or None, _YES_OR_NO.get(keyword(supervisor)), morning or None
         )
         urls = [url for each in _BEFORE_ADDRESS.split(addresses) if (url := each.strip(" ,;|"))]
         for url in urls:

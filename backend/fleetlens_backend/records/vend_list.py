@@ -19,6 +19,7 @@ from fleetlens_backend.store.names import find_ids
 from fleetlens_backend.store.tables.fleet import machines, sites
 from fleetlens_backend.vending.failed_vends import Vend, store_vends
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.lists.cells import keyword
 from fleetlens_core.lists.headings import Headings
 from fleetlens_core.lists.sheet import Sheet
 from fleetlens_core.names import name_key
@@ -92,7 +93,7 @@ class VendList:
             report.notes.append(f"Left out {rows} of machines that are not known: {some(self._unknown)}.")
 
     def _meaning_of(self, result: str) -> str:
-        if meaning := self._meanings.get(_plain(result)):
+        if meaning := self._meanings.get(keyword(result)):
             return meaning
         raise ValueError(
             f"the result {result!r} is not known; add --result '{result}=failed', or =sold or =other"
@@ -119,12 +120,8 @@ class VendList:
 def _meanings(given: Mapping[str, str]) -> dict[str, str]:
     if wrong := [meaning for meaning in given.values() if meaning not in _MEANINGS]:
         raise FleetlensError(f"a result means failed, sold or other, and not {wrong[0]!r}")
-    known = {_plain(word): meaning for meaning, words in _MEANINGS.items() for word in words.split(",")}
-    return known | {_plain(word): meaning for word, meaning in given.items()}
-
-
-def _plain(result: str) -> str:
-    return re.sub(r"[\s_.-]+", "", result).casefold()
+    known = {keyword(word): meaning for meaning, words in _MEANINGS.items() for word in words.split(",")}
+    return known | {keyword(word): meaning for word, meaning in given.items()}
 
 
 def _joined(day: str, clock: str) -> str:

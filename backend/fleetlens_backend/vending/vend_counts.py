@@ -82,13 +82,17 @@ class _Slots:
         self._homes = np.array([[a.home_degrees, b.home_degrees] for a, b in pairs], float).reshape(-1, 2)
         risky = cache(lambda model: [each in rules.risky_for(model, None) for each in PLACEMENTS])
         self._risky = np.array(list(map(risky, self.models)), bool).reshape(-1, len(PLACEMENTS))
-        # A spreadsheet drops the zero of slot 010.
+        # A spreadsheet drops the zero of slot 010, and a script may write 10.0.
         self._numbers = {(machine_id, key.lstrip("0")): n for n, (machine_id, key) in enumerate(found)}
         self._numbers |= {key: n for n, key in enumerate(found)}
 
     def find(self, machine_id: int, key: str) -> int:
         found = self._numbers.get((machine_id, key))
-        return self._numbers.get((machine_id, key.lstrip("0")), UNKNOWN) if found is None else found
+        return (
+            self._numbers.get((machine_id, key.lstrip("0").removesuffix(".0")), UNKNOWN)
+            if found is None
+            else found
+        )
 
     def groups(self, rests: Rests, slot: Integers, times: Integers) -> tuple[list[Integers], Integers]:
         """The columns of the placement and the distance, and until when they hold. The worse coil counts."""

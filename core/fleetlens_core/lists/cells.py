@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Any
 
 from fleetlens_core.names import NOT_TEXT
@@ -49,6 +50,12 @@ def cell_text(cell: Any) -> str:
             raise ValueError("is a number too long for a spreadsheet to keep; format it as text")
         return str(int(cell) if cell % 1 == 0 else cell)
     raise ValueError(f"is a date, a time or an error ({getattr(cell, 'value', cell)}); type it again as text")
+
+
+@lru_cache(1024)
+def keyword(text: str) -> str:
+    """A heading or a word such as "left", whatever its letter case, spaces, accents and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", text[:100])).casefold()
 
 
 def is_blank(cell: Any) -> bool:

@@ -1,11 +1,11 @@
 """Finding a list's header, and which column is which."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.lists.cells import keyword
 
 HEADER_WITHIN = 50  # rows
 MAX_COLUMNS = 1000
@@ -33,7 +33,7 @@ def best_row(grid: Grid, headings: Headings) -> tuple[int, int]:
     """How many of our columns the likeliest header has, and its position."""
     known, key, best = _known(headings), next(iter(headings)), (0, 0)
     for position, row in enumerate(grid[:HEADER_WITHIN]):
-        columns = {known[text][0] for cell in row[:MAX_COLUMNS] if (text := _plain(cell)) in known}
+        columns = {known[text][0] for cell in row[:MAX_COLUMNS] if (text := keyword(str(cell))) in known}
         if key in columns and len(columns) > best[0]:
             best = (len(columns), position)
     return best
@@ -51,7 +51,7 @@ def find_header(grid: Grid, headings: Headings) -> Header:
         raise FleetlensError(f"it has {len(cells):,} columns; delete those that are not needed")
     candidates: dict[str, list[tuple[int, int]]] = {column: [] for column in headings}
     for position, cell in enumerate(cells):
-        if meaning := known.get(_plain(cell)):
+        if meaning := known.get(keyword(str(cell))):
             candidates[meaning[0]].append((meaning[1], position))
     positions = {}
     for column, ranked in candidates.items():
@@ -67,12 +67,8 @@ def find_header(grid: Grid, headings: Headings) -> Header:
 def _known(headings: Headings) -> dict[str, tuple[str, int]]:
     """Each heading's column, and its rank among that column's headings."""
     return {
-        _plain(heading): (column, rank)
+        keyword(heading): (column, rank)
         for column, others in headings.items()
         for rank, equals in enumerate((column, *others))
         for heading in equals.split(",")
     }
-
-
-def _plain(heading: Any) -> str:
-    return re.sub(r"[\W_]+", "", str(heading)[:100]).casefold()
