@@ -31,7 +31,9 @@ def read_sheet(
         try:
             return read_text_list(content, headings, encoding)
         except RegionalEncodingError as error:
-            raise FleetlensError(f"{error}, or use --encoding {error.encoding}") from None
+            raise FleetlensError(
+                f"{error}, or use --encoding {error.encoding} if that reads rightly"
+            ) from None
     check_size(content)
     with _as_spreadsheet():
         page = _choose(_read_pages(content), headings, sheet_name)

@@ -33,12 +33,14 @@ HEADINGS: Headings = {
     "result": ("vend result, outcome", "vend status", "status, transaction status"),
 }
 _MEANINGS = {
-    "failed": "failed, fail, failure, vend failed, failed vend, vend failure, vend error, error, refund, refunded,"
-    " auto refund, jam, jammed, stuck, product stuck, no drop, not dispensed, not delivered, no vend, misvend",
-    "sold": "sold, sale, ok, success, successful, succeeded, vend ok, vend success, vended, dispensed,"
-    " delivered, complete, completed",
-    "other": "declined, card declined, payment declined, payment failed, cancelled, canceled, sold out,"
-    " out of stock, empty, test, test vend",  # no coil was asked to deliver
+    "failed": """failed, fail, failure, vend failed, failed vend, vend failure, vend error, error, refund,
+        refunded, auto refund, jam, jammed, stuck, product stuck, no drop, not dispensed, not delivered,
+        no vend, misvend""",
+    "sold": """sold, sale, ok, success, successful, succeeded, vend ok, vend success, vended, dispensed,
+        delivered, complete, completed""",
+    # No coil was asked to deliver.
+    "other": """declined, card declined, payment declined, payment failed, cancelled, canceled, sold out,
+        out of stock, empty, test, test vend""",
 }
 _EARLIEST = 946_684_800  # the year 2000
 

@@ -16,7 +16,8 @@ _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _REGIONAL = (*(f"cp{page}" for page in (*range(1250, 1258), 932, 949)), "mac-roman", "gb18030")
 _WESTERN = "Windows-1252"
 # Text that is truly in one of these wins by far. Unweighted, so would one "Café" among plain names.
-_ODDS = {"Windows-1251": 0.4, "Windows-1253": 0.4, "Windows-1257": 0.65}
+_ODDS = {"Windows-1251": 0.4, "Windows-1253": 0.4, "Windows-1257": 0.65, "MacRoman": 0.75}
+_WORD = re.compile(r"[^\s,;|]+", re.ASCII)
 _WEB_PAGE = re.compile(r"\s*(<(!doctype|\?xml|html|head|meta|style|body|div|table)\b|MIME-Version:)", re.I)
 
 
@@ -41,7 +42,9 @@ def _decode(content: bytes, encoding: str | None) -> str:
         raise FleetlensError(f"it is not text in {found} throughout; save it as CSV UTF-8") from None
     if encoding or codecs.lookup(found).name in _UNICODE or text == content.decode(_WESTERN, "replace"):
         return text
-    raise RegionalEncodingError(found)
+    raise RegionalEncodingError(
+        found, next(word[0] for word in _WORD.finditer(text) if not word[0].isascii())
+    )
 
 
 def _likeliest(content: bytes, encoding: str | None) -> str:
@@ -66,9 +69,9 @@ def _likeliest(content: bytes, encoding: str | None) -> str:
 
 
 class RegionalEncodingError(FleetlensError):
-    def __init__(self, encoding: str) -> None:
+    def __init__(self, encoding: str, word: str) -> None:
         self.encoding = encoding
-        super().__init__(f"it seems to be in the encoding {encoding}; save it as CSV UTF-8")
+        super().__init__(f"it seems to be in {encoding}, in which it has {word[:30]!r}; save it as CSV UTF-8")
 
 
 def _split(text: str, headings: Headings) -> Grid:

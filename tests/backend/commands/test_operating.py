@@ -1,4 +1,4 @@
-"""The commands of docs/operating.md, typed as there and run in this process."""
+"""The commands of docs/records.md and docs/alerts.md, typed as there and run in this process."""
 
 import gc
 import shlex
