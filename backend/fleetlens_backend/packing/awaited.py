@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, literal, select
+from sqlalchemy import Connection, func, literal, select
 
-from fleetlens_backend.store.tables.lines import line_units
+from fleetlens_backend.store.tables.lines import ENROLLED, line_units
 from fleetlens_backend.store.tables.units import units
 
 
@@ -17,6 +17,10 @@ class Counter(NamedTuple):
     since: float
     synced_until: float | None
     sends_heartbeats: bool
+
+
+# A new line's unit may have been counting all along, and not yet have reached the server.
+UNHEARD = Counter("the line's unit", 0.0, None, sends_heartbeats=True)
 
 
 class Counters:
@@ -32,6 +36,12 @@ class Counters:
         for query in (have_counted, assigned):
             for name, synced_until, heard_at, line_id, since in connection.execute(query):
                 self._on_line[line_id][name] = Counter(name, since, synced_until, heard_at is not None)
+        noted = select(line_units.c.line_id).where(line_units.c.line_id.in_(line_ids))
+        only_enrolled = noted.group_by(line_units.c.line_id).having(
+            func.max(line_units.c.unit_id) == ENROLLED
+        )
+        for line_id in connection.scalars(only_enrolled):
+            self._on_line[line_id] = self._on_line[line_id] or {"": UNHEARD}
 
     def awaited(self, line_id: int, closed_at: float) -> list[Counter]:
         counters = self._on_line[line_id].values()

@@ -122,7 +122,7 @@ def grower_report(
     if lot and (since or until):
         raise FleetlensError("a report is on one lot or on a span of time: leave out one of them")
     if lot:
-        reports = [_one_lot(database, lot, line, grower)]
+        reports = [_one_lot(database, lot, line or None, grower)]
     elif grower:
         with database.read() as connection:
             reports = _lots_of(connection, grower, line, since, until)

@@ -12,7 +12,7 @@ from fleetlens_backend.fleet.silence import is_backend_alive, is_overdue, is_sil
 from fleetlens_backend.fleet.times import day_bounds, zone_of
 from fleetlens_backend.fleet.troubles import is_standing
 from fleetlens_backend.packing.lot_records import Lot, read_lots
-from fleetlens_backend.packing.lot_spans import LotSpans
+from fleetlens_backend.packing.lot_spans import LotSpans, any_maturity_keys
 from fleetlens_backend.packing.tally import Counts as Counts
 from fleetlens_backend.packing.tally import Tally
 from fleetlens_backend.packing.totals import lot_totals, total_between, totals_by_minute
@@ -44,6 +44,7 @@ class Line:
     site: str | None
     zone: tzinfo
     retired_at: float | None
+    returned_at: float | None  # when it reported again, while retired
     per_minute: float | None  # over the last whole minute and the present one; None while it is `blind`
     today: Counts
     last_fruit_at: float | None
@@ -71,7 +72,10 @@ def list_lines(
         warnings = dict(connection.execute(unusual).all())
         listening_since = connection.scalar(select(server.c.connected_at).where(is_backend_alive(now)))
         zones = {site: zone_of(connection, site) for site in {row.site for row in rows}}
-        spans = LotSpans.of_lines(connection, [row.id for row in rows], since=now - 2 * 86_400)
+        # A day's counts depend on its lots only where some are graded differently.
+        special, spans = any_maturity_keys(connection), {row.id: LotSpans(row.id) for row in rows}
+        if special:
+            spans = LotSpans.of_lines(connection, list(spans), since=now - 25 * 3600)
         open_lots = {lot.line_id: lot for lot in read_lots(connection, lots.c.closed_at.is_(None))}
         found = []
         for row in rows:
@@ -86,10 +90,11 @@ def list_lines(
                     row.site,
                     zone,
                     row.retired_at,
+                    row.returned_at,
                     None if blind else lately * 60 / (60 + now % 60),
                     total_between(connection, spans[row.id], *today).counts,
                     _last_fruit_at(row.last_minute, unit),
-                    _open_lot(connection, spans[row.id], open_lots.get(row.id)),
+                    _open_lot(connection, open_lots.get(row.id), special),
                     unit.name if unit else None,
                     blind,
                     warnings.get(row.id),
@@ -124,9 +129,10 @@ def counts_by_day(database: Database, line: Line, now: float, days: int) -> list
     return [(day, tally.counts) for day, tally in totals if tally.total]
 
 
-def _open_lot(connection: Connection, spans: LotSpans, lot: Lot | None) -> OpenLot | None:
+def _open_lot(connection: Connection, lot: Lot | None, special: set[str]) -> OpenLot | None:
     if lot is None:
         return None
+    spans = LotSpans.of(lot.line_id, [lot], special)
     total = lot_totals(connection, spans).get(lot.name)
     return OpenLot(lot, total.tally if total else Tally(), lot.name in spans.any_maturity)
 

@@ -2,10 +2,11 @@
 
 from sqlalchemy import select
 
-from fleetlens_backend.fleet.names import name_or_none, register
+from fleetlens_backend.fleet.names import known_id, name_or_none, register
 from fleetlens_backend.fleet.sites import site_as_known
-from fleetlens_backend.store.database import Database, announce_change
+from fleetlens_backend.store.database import Database, announce_change, upsert
 from fleetlens_backend.store.tables.fleet import lines
+from fleetlens_backend.store.tables.lines import ENROLLED, line_units
 
 
 def list_lines(database: Database, *, retired: bool = False) -> dict[str, str | None]:
@@ -13,6 +14,15 @@ def list_lines(database: Database, *, retired: bool = False) -> dict[str, str | 
     query = select(lines).where(lines.c.retired_at.is_not(None) if retired else lines.c.retired_at.is_(None))
     with database.read() as connection:
         return {row.name: row.site for row in connection.execute(query.order_by(lines.c.name))}
+
+
+def expect_unit(database: Database, line: str) -> str:
+    """Note that a unit was enrolled for a line, which is added if it is new. Returns the line's name."""
+    line = register(database, "line", line)
+    with database.write() as connection:
+        row = {"line_id": known_id(connection, lines, line), "unit_id": ENROLLED, "first_minute": 0}
+        connection.execute(upsert(connection, line_units).on_conflict_do_nothing(), row)
+    return line
 
 
 def set_line_site(database: Database, line: str, site: str | None) -> None:

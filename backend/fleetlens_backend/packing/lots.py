@@ -9,7 +9,6 @@ from fleetlens_backend.fleet.names import id_if_known, known_id, name_or_none, r
 from fleetlens_backend.packing.changes import Change, change_lots
 from fleetlens_backend.packing.clock_steps import pull_back
 from fleetlens_backend.packing.lot_records import UNASSIGNED_NAME, Lot, read_lots, zone_of_line
-from fleetlens_backend.packing.pack_outs import pack_outs as pack_outs
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.fleet import lines
 from fleetlens_backend.store.tables.lines import lots

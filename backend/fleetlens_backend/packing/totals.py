@@ -28,6 +28,13 @@ _BY_SENT_LOT = (
 _BY_MINUTE = select(_STARTS_AT, *_SENT, *tallies.c[NUMBERS]).where(*_IN_SPAN)
 _LAST_MINUTE = 2**31 - 1
 
+_OF_LINE = select(
+    *lot_tallies.c["since", "sent_lot", "time_unsure", *NUMBERS, "first_minute", "last_minute"]
+).where(lot_tallies.c.line_id == bindparam("line"))
+_IS_OUTSIDE = lot_tallies.c.since.not_in(select(lots.c.opened_at).filter_by(line_id=bindparam("line")))
+_IS_NAMED = lot_tallies.c.sent_lot.in_(bindparam("sent_lots", expanding=True)) & _IS_OUTSIDE
+_OF_LOTS = _OF_LINE.where(lot_tallies.c.since.in_(bindparam("openings", expanding=True)) | _IS_NAMED)
+
 
 @dataclass(frozen=True)
 class Total:
@@ -63,17 +70,16 @@ def totals_by_minute(connection: Connection, spans: LotSpans, minutes: range) ->
 
 def lot_totals(connection: Connection, spans: LotSpans) -> dict[str, Total]:
     """Of the lots in `spans`, which may be only some of the line's."""
-    return totals_where(connection, spans, lot_tallies.c.since.in_(spans.openings), spans.names)
+    given = {"line": spans.line_id, "openings": spans.openings, "sent_lots": spans.names}
+    return _add_up(spans, connection.execute(_OF_LOTS, given))
 
 
 def totals_where(
     connection: Connection, spans: LotSpans, within: ColumnElement[bool], sent_lots: Collection[str]
 ) -> dict[str, Total]:
     """By lot, some rows of `lot_tallies`, and the fruit outside any lot that names one of `sent_lots`."""
-    column = lot_tallies.c
-    named = column.sent_lot.in_(sent_lots) & _is_outside(spans.line_id)
-    query = select(*column["since", "sent_lot", "time_unsure", *NUMBERS, "first_minute", "last_minute"])
-    return _add_up(spans, connection.execute(query.where(column.line_id == spans.line_id, within | named)))
+    given = {"line": spans.line_id, "sent_lots": list(sent_lots)}
+    return _add_up(spans, connection.execute(_OF_LINE.where(within | _IS_NAMED), given))
 
 
 def unopened_totals(connection: Connection, spans: LotSpans) -> dict[str, Total]:
@@ -87,13 +93,10 @@ def unopened_totals(connection: Connection, spans: LotSpans) -> dict[str, Total]
         *(func.sum(column[name]) for name in NUMBERS),
         func.min(column.first_minute),
         func.max(column.last_minute),
-    ).where(column.line_id == spans.line_id, _is_outside(spans.line_id))
-    rows = connection.execute(query.group_by(column.sent_lot, column.time_unsure, spans_apart))
+    ).where(column.line_id == bindparam("line"), _IS_OUTSIDE)
+    query = query.group_by(column.sent_lot, column.time_unsure, spans_apart)
+    rows = connection.execute(query, {"line": spans.line_id})
     return {name: total for name, total in _add_up(spans, rows).items() if name not in spans}
-
-
-def _is_outside(line_id: int) -> ColumnElement[bool]:
-    return lot_tallies.c.since.not_in(select(lots.c.opened_at).filter_by(line_id=line_id))
 
 
 def _add_up(spans: LotSpans, rows: Iterable[Sequence[Any]]) -> dict[str, Total]:

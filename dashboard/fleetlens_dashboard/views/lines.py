@@ -5,7 +5,6 @@ from functools import partial
 
 import streamlit as st
 
-from fleetlens_backend.editing.retiring import retire
 from fleetlens_backend.fleet.edits import list_edits
 from fleetlens_backend.packing import lines, lots
 from fleetlens_backend.packing.amendments import amendments_of
@@ -15,6 +14,7 @@ from fleetlens_backend.packing.pack_outs import PackOut, pack_out, pack_outs_nam
 from fleetlens_backend.packing.wording import note_words, state_words
 from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard import lot_forms
+from fleetlens_dashboard.actions import RETIRING
 from fleetlens_dashboard.filters import PAGE_SIZE, page_of, toolbar
 from fleetlens_dashboard.markup import link
 from fleetlens_dashboard.panels import asked, current_viewer, live, still
@@ -82,11 +82,7 @@ def _show_one(line: Line) -> None:
                 lot_forms.close_earlier(line)
             if st.button("Open a lot", type="primary", icon=":material/add:"):
                 lot_forms.open_one(line)
-    actions = {
-        "close_lot": partial(_close_lot, line.name),
-        "retire": partial(_retire, line.name, undo=False),
-        "bring_back": partial(_retire, line.name, undo=True),
-    }
+    actions = RETIRING | {"close_lot": partial(_close_lot, line.name)}
     live("line", partial(load_one, line.name), actions)
     live("line_records", partial(load_records, line.name), every=2)
 
@@ -119,8 +115,3 @@ def _close_lot(line: str, viewer: Viewer, lot: str) -> str:
     viewer.must_be_operator()
     closed = lots.close_lot(database(), line, name=lot, by=viewer.name)
     return f"Closed lot {closed.name}. Its pack-out is under Lots."
-
-
-def _retire(line: str, viewer: Viewer, *, undo: bool) -> str:
-    viewer.must_be_operator()
-    return retire(database(), "line", [line], viewer.name, undo=undo)

@@ -5,6 +5,7 @@ import pytest
 from fleetlens_backend.fleet.edits import list_edits
 from fleetlens_backend.packing import changes
 from fleetlens_backend.packing.finals import announce_finals
+from fleetlens_backend.packing.lines import expect_unit
 from fleetlens_backend.packing.lots import close_lot, delete_lot, edit_lot, list_lots, open_lot
 from fleetlens_backend.packing.pack_outs import pack_out, pack_outs
 from fleetlens_backend.store.tables.readings import readings
@@ -101,6 +102,14 @@ def test_a_lot_is_final_only_once_every_device_that_counted_it_has_said_so(
     announce_finals(database, T0)
     assert lot_events() == [("lot.final", "L1", 2)]
     assert run("lot", "report", "L1").endswith("with 1 fruit, first class 1. Final.")
+
+
+def test_a_lot_waits_for_a_unit_that_was_enrolled_and_has_never_reported(database, run, send, heartbeat):
+    open_lot(database, expect_unit(database, "Line 1"), "L1", at=T0, until=T0 + 60)
+    assert run("lot", "report", "L1").endswith("Provisional: waiting for the line's unit to catch up.")
+    send(mango(1))
+    heartbeat(T0 + 60)
+    assert run("lot", "report", "L1").endswith("Total 1 - Final.")
 
 
 @pytest.mark.parametrize("meanwhile", ["another edit", "pruning"])

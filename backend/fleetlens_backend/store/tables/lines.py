@@ -89,6 +89,7 @@ lot_tallies = Table(
 )
 
 # Every device that has counted on a line, even one that has since moved or that sends no heartbeats.
+ENROLLED = 0  # in place of a unit's id: one was enrolled for the line, and has no id until it is heard
 line_units = Table(
     "line_units",
     metadata,
