@@ -68,8 +68,13 @@ def _slowest(what: str, api: Client, path: str, places: list[dict]) -> Figure:
 
 
 def _milliseconds(api: Client, path: str, place: dict) -> float:
-    started = time.perf_counter()
-    answer = api.get(path, params=place | {"limit": PAGE})
-    taken = 1000 * (time.perf_counter() - started)
-    assert len(answer.json()["items"]) == PAGE, (path, place)
-    return taken
+    """A search may answer with a short page, and then the rest of the 1,000 counts too."""
+    taken, wanted = 0.0, PAGE
+    while wanted:
+        started = time.perf_counter()
+        answer = api.get(path, params=place | {"limit": wanted})
+        taken += time.perf_counter() - started
+        page = answer.json()
+        wanted, place = wanted - len(page["items"]), place | {"cursor": page["next"]}
+        assert page["next"] or not wanted, (path, place)
+    return 1000 * taken

@@ -18,7 +18,8 @@ from fleetlens_backend.store.tables.units import units
 from fleetlens_core.grades import graded
 
 BLOCK = 32_768
-SEARCH_SECONDS, LONGEST_SEARCH_SECONDS = 0.05, 5.0  # for a page that has something, and for one that has not
+LONGEST_SEARCH_SECONDS = 5.0  # for a page's first reading
+SEARCH_SECONDS = 0.06  # for the rest of it
 
 _AT = func.coalesce(readings.c.arrived_at, readings.c.at)
 
@@ -37,7 +38,7 @@ class ReadingPages:
         """Some readings in order of arrival, and the cursor from which to go on, if there can be more."""
         query = readings_query(selection).add_columns(readings.c.id).where(*conditions).limit(limit + 1)
         rows: list[Any] = []
-        started = time.monotonic()
+        ends = time.monotonic() + LONGEST_SEARCH_SECONDS
         with self._database.read() as connection:
             last = self._last_id(connection)
             cursor = max(cursor, (connection.scalar(select(func.min(readings.c.id))) or 1) - 1)
@@ -47,7 +48,9 @@ class ReadingPages:
                 if end > last or self._may_hold(connection, block, selection):
                     rows += connection.execute(query, {"first": cursor + 1, "last": end}).all()
                 cursor = end
-                if time.monotonic() - started > (SEARCH_SECONDS if rows else LONGEST_SEARCH_SECONDS):
+                if rows:
+                    ends = min(ends, time.monotonic() + SEARCH_SECONDS)
+                if time.monotonic() >= ends:
                     break
             following = rows[limit - 1].id if len(rows) > limit else cursor if cursor < last else None
             return _named(connection, rows[:limit]), following
