@@ -19,6 +19,7 @@ LOOK_SECONDS = 0.2
 PATIENCE_SECONDS = 60.0  # a restart of PostgreSQL is no news; a full disk is told at once
 OVER_AFTER_SECONDS = 45.0  # on a full disk small writes go on succeeding, so one success ends nothing
 REMIND_SECONDS = 6 * 3600.0
+NEWS_AGAIN_SECONDS = 900.0  # after this long without a failure, the next is told at once
 ADDRESSES_EVERY = 10.0
 
 _FULL = re.compile(r"is full|no space left|disk i/o error|quota exceeded|file too large", re.I)
@@ -46,6 +47,8 @@ class OutageAlarm:
                 self._read_addresses()
             if error is None:
                 continue
+            if now > failed_at + NEWS_AGAIN_SECONDS:
+                self._told_at.clear()
             began, failed_at = now if begins else began, now
             is_full = bool(_FULL.search(error))
             if (is_full or now > began + PATIENCE_SECONDS) and now >= self._retries.due:

@@ -117,6 +117,18 @@ def test_sending_goes_on_after_its_process_is_killed_and_leaves_none_behind(data
     assert (len(webhook.posts), senders()) == (1, [])
 
 
+def test_a_running_alerter_notices_that_the_clock_was_put_right(database, webhook, monkeypatch):
+    real, ahead = time.time, 8 * 3600
+    monkeypatch.setattr(time, "time", lambda: real() + ahead)
+    with alerting(database, webhook.url, update_every=0.5):
+        report(database, coil(slot="A1"))
+        eventually(lambda: states(database) == {"sent": 1})
+        ahead = 0
+        report(database, coil(slot="A2"))
+        eventually(lambda: states(database) == {"sent": 2})
+    assert max(notice.at for notice in log.recent_notices(database)) <= real()
+
+
 def test_a_burst_tells_of_each_machine_exactly_once(database, webhook):
     report(database, *(coil(f"VM-{n}") for n in range(120)))
     with alerting(database, webhook.url):
