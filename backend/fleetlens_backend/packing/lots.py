@@ -32,16 +32,16 @@ def open_lot(
 ) -> Lot:
     """Open a lot, closing at that instant the one that was open. With `until`, record one that is over."""
     name, facts = _lot_name(name), _facts(grower=grower, block=block, cultivar=cultivar)
-    pull_back(database)
+    _check_clock(database)
     start, end = _moment(at), None if until is None else _moment(until)
     if end is not None and end <= start:
         raise FleetlensError("a lot must close after it opens: check the two times")
     line = register(database, "line", line)
     with database.read() as connection:
         found = connection.execute(lines.select().filter_by(name=line)).one()
-    lot = Lot(None, found.id, line, found.site, name, start, end, **facts)
 
     def revise(others: list[Lot]) -> tuple[Lot, list[Lot]]:
+        lot = _after_the_last(Lot(None, found.id, line, found.site, name, start, end, **facts), others)
         _check_is_free(lot, others)
         ended = (
             replace(other, closed_at=start) if other.closed_at is None and other.opened_at < start else other
@@ -56,7 +56,7 @@ def close_lot(
     database: Database, line: str, at: float | None = None, name: str | None = None, *, by: str = UNNAMED
 ) -> Lot:
     """Close the line's open lot. With `name` and `at`, move the close of that lot, even if it is closed."""
-    pull_back(database)
+    _check_clock(database)
     end = _moment(at)
 
     def revise(its_lots: list[Lot]) -> tuple[Lot, list[Lot]]:
@@ -92,7 +92,7 @@ def edit_lot(
         given["closed_at"] = None
 
     def revise(its_lots: list[Lot]) -> tuple[Lot, list[Lot]]:
-        lot = replace(_find(its_lots, line, name), **given)
+        lot = _after_the_last(replace(_find(its_lots, line, name), **given), its_lots)
         if rename is not None and (new_name := _lot_name(rename)) != lot.name:
             # Messages that give the old name, sent or still to come, go on meaning this lot.
             lot = replace(lot, name=new_name, former_names=[*(lot.former_names or ()), lot.name])
@@ -125,6 +125,12 @@ def line_zone(database: Database, line: str) -> tzinfo:
         return zone_of_line(connection, id_if_known(connection, lines, line))
 
 
+def _check_clock(database: Database) -> None:
+    """A command shares the server's clock only where it shares its disk. Elsewhere the server sees to it."""
+    if database.is_sqlite:
+        pull_back(database)
+
+
 def _line_id(database: Database, line: str) -> int:
     with database.read() as connection:
         return known_id(connection, lines, line)
@@ -137,6 +143,14 @@ def _find(its_lots: list[Lot], line: str, name: str | None) -> Lot:
             return lot
     wanted = "open lot" if name is None else f"lot {name!r} that was opened here"
     raise FleetlensError(f"{line} has no {wanted}: see `fleetlens lot list`")
+
+
+def _after_the_last(lot: Lot, its_lots: list[Lot]) -> Lot:
+    """Times are shown to the second, so an opening typed from another lot's close may fall just before it."""
+    for other in its_lots:
+        if other.id != lot.id and other.closed_at and int(other.closed_at) == lot.opened_at:
+            return replace(lot, opened_at=other.closed_at)
+    return lot
 
 
 def _swap(its_lots: list[Lot], lot: Lot) -> tuple[Lot, list[Lot]]:

@@ -85,6 +85,11 @@ def test_a_pack_out_shows_its_gaps_and_is_provisional_until_the_unit_has_caught_
     assert not pack_out(database, lot.id).provisional
 
 
+def test_a_lot_can_open_at_the_time_shown_for_the_last_ones_close(database):
+    open_lot(database, "Line 1", "L1", at=T0, until=T0 + 100.7)
+    assert open_lot(database, "Line 1", "L2", at=T0 + 100).opened_at == T0 + 100.7
+
+
 def test_mistaken_lots_are_refused_and_change_nothing(database):
     lot = open_lot(database, "Line 1", "L1", at=T0, until=T0 + 100)
     for action, words in [
