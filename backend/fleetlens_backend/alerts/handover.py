@@ -1,22 +1,26 @@
 """Passing on what has not been sent yet, when routes, technicians or addresses change."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, func, select
 
 from fleetlens_backend.alerts.due_incidents import machine_topic
 from fleetlens_backend.alerts.due_troubles import STANDING_TROUBLES, route_of, topic_of
 from fleetlens_backend.alerts.queueing import AFTER_SERVICE, Due, queue
 from fleetlens_backend.alerts.recipients import Address, Directory
 from fleetlens_backend.store.bulk import Rows
-from fleetlens_backend.store.tables.alerts import notices
+from fleetlens_backend.store.tables.alerts import notices, technicians
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import machines
+from fleetlens_backend.store.tables.readings import server
 from fleetlens_backend.store.tables.units import troubles
 from fleetlens_backend.vending.incident_queries import INCIDENTS, IS_UNRESOLVED
+
+ANYWAY_SECONDS = 60
 
 _NOTICE = notices.c["id", "address_id", "recipient", "channel", "state", "escalation", "reason"]
 _other = notices.alias()
@@ -39,6 +43,28 @@ Notice = Row[*tuple[Any, ...]]
 class Handovers(NamedTuple):
     stale: list[int]  # waiting notices that are no longer their addresses' business
     owed: list[Due]
+
+
+class HandoverWatch:
+    """Thousands of notices can wait all night, so it goes through them only when routing may have changed."""
+
+    def __init__(self) -> None:
+        self._settled: object = None  # the routing under which there was nothing to hand over
+
+    def look(self, connection: Connection) -> Handovers | None:
+        routing = (
+            Directory(connection).by_id,
+            connection.scalars(select(technicians.c.supervisor)).all(),
+            connection.scalars(select(machines.c.route).order_by(machines.c.id)).all(),
+            connection.scalar(select(server.c.revision)),
+            connection.scalar(select(func.count()).where(notices.c.state == "withdrawn")),
+            time.monotonic() // ANYWAY_SECONDS,  # a unit can name another route itself
+        )
+        if routing == self._settled:
+            return None
+        found = handovers(connection)
+        self._settled = None if found else routing
+        return found
 
 
 def hand_over(connection: Connection, found: Handovers, now: float) -> None:

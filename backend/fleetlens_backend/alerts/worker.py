@@ -19,7 +19,7 @@ from fleetlens_backend.alerts.due_incidents import (
 from fleetlens_backend.alerts.due_troubles import new_troubles, troubles_after_service
 from fleetlens_backend.alerts.event_log import expired_through
 from fleetlens_backend.alerts.first_sight import newly_seen, note_seen
-from fleetlens_backend.alerts.handover import hand_over, handovers
+from fleetlens_backend.alerts.handover import HandoverWatch, hand_over
 from fleetlens_backend.alerts.mornings import due_rounds
 from fleetlens_backend.alerts.notices import notice_queues
 from fleetlens_backend.alerts.queueing import Due, queue
@@ -68,7 +68,7 @@ class Alerter:
         self._database, self._settings = database, settings
         self._woken = threading.Event()
         self._senders = Senders(database, self._woken.set)
-        self._broker = BrokerWatch(time.time())
+        self._broker, self._handovers = BrokerWatch(time.time()), HandoverWatch()
         self._last_round = time.time()
         self._due_at: dict[Callable[[float], None], float] = {}
         # What was being written as the clock was put right arrives later, so it is checked more than once.
@@ -131,7 +131,7 @@ class Alerter:
         self._warm_up_if_needed()
 
     def _hand_over(self, now: float) -> None:
-        self._act(handovers, partial(hand_over, now=now))
+        self._act(self._handovers.look, partial(hand_over, now=now))
 
     def _watch_seldom(self, now: float) -> None:
         self._watch(look_at_grades, now)

@@ -9,6 +9,7 @@ from fleetlens_backend.alerts import delivery, log, notices
 from fleetlens_backend.alerts.technicians import save_technician, send_test
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.learning import pictures
+from fleetlens_backend.vending.machines import update_machine
 from support.alerting import Mailbox, alerting, coil, payload, report
 from support.command import Running, fleetlens
 from support.links import connected
@@ -151,6 +152,18 @@ def test_correcting_the_catch_all_address_sends_what_waited_for_the_wrong_one(da
     with alerting(database, webhook.url):
         eventually(lambda: webhook.posts)
     assert log.failures(database) == []
+
+
+def test_a_running_alerter_passes_what_waits_to_the_routes_next_owner(database, webhook):
+    update_machine(database, "VM-1", route="North", create=True)
+    save_technician(database, "Old", routes=["North"], addresses=["json://127.0.0.1:1/"])
+    save_technician(database, "New", routes=["South"], addresses=[webhook.url])
+    report(database, coil())
+    with alerting(database):
+        eventually(lambda: log.recent_notices(database) and log.recent_notices(database)[0].attempts > 1)
+        update_machine(database, "VM-1", route="South")
+        eventually(lambda: states(database) == {"withdrawn": 1, "sent": 1})
+    assert len(webhook.posts) == 1
 
 
 def test_a_test_message_reports_each_address(database, webhook):
