@@ -22,7 +22,6 @@ def scan(
     doubles: str | None = None,
     as_json: AsJson = False,
     by: By = None,
-    scan_broker: str | None = None,
     own: OwnBroker = NO_OWN_BROKER,
     store: DataOptions = DEFAULT_DATA,
 ) -> None:
@@ -42,8 +41,6 @@ def scan(
         Every coil's name, in place of the proposed ones: "A1, A2 left, A2; B1, B2" is two trays.
     doubles
         The letters of the proposed trays whose slots have two coils each, such as A,B.
-    scan_broker
-        On a broker of your own that keeps accounts apart: its URL, with a unit's account.
     """
     spare_threads()
 
@@ -60,7 +57,7 @@ def scan(
     database = store.open()
     layout = layout_of(database, machine)
     draft, zone = Draft(layout.machine, check_name(who(by), "--by")), machine_zone(database, layout.machine)
-    with make_phone(store.folder, "scan", own.addresses(), scan_broker) as phone:
+    with make_phone(store.folder, "scan", own.addresses()) as phone:
         phone.await_model(SERVER_SECONDS if is_serving(database) else 0)
         for path in photos:
             with path.open("rb") as file:

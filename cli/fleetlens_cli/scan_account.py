@@ -16,7 +16,7 @@ from fleetlens_device.settings import UnitSettings
 
 
 def make_phone(
-    data: Path, user: Literal["phone", "scan"], named: Sequence[BrokerAddress], own_url: str | None
+    data: Path, user: Literal["phone", "scan"], named: Sequence[BrokerAddress], own_url: str | None = None
 ) -> Phone:
     """The dashboard's "phone" and the command's "scan" are two units, so that both can run at once.
 
@@ -41,8 +41,8 @@ def make_phone(
         authority = first.authority or folder.authority().certificate.read_text()
         password = password_file.read_text()
         brokers = [replace(each, username=name, password=password, authority=authority) for each in brokers]
-    elif first.username and is_unit_name(first.username):
-        name = first.username  # where accounts are kept apart, each has only the topics of its own name
+    elif (own_url or user == "scan") and first.username and is_unit_name(first.username):
+        name = first.username  # an account given for scans may have only the topics of its own name
     settings = UnitSettings(unit=name, kind="handheld", brokers=list(map(str, brokers)), state=str(state))
     return Phone(settings, [replace(each, client_id=None) for each in brokers])  # that is the backend's
 

@@ -2,18 +2,22 @@ import json
 import stat
 from contextlib import ExitStack
 from datetime import datetime, timedelta
+from hashlib import sha256
 from pathlib import Path
 
+import onnx
 import pytest
 from playwright.sync_api import expect
 
 from fleetlens_backend.access.accounts import add_account
 from fleetlens_backend.learning.pictures import pictures_of_incident
+from fleetlens_backend.learning.rollout import publish
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.vending.layouts import layout_of, save_layout
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.scanning.calls import Look, Preview, Save, ask
 from fleetlens_core.scanning.review import Review
+from fleetlens_models.runtime import shipped_path
 from support.browser import PHONE, card, chromium, fits_its_width, visit
 from support.command import Running, exported, fleetlens
 from support.programs import eventually, free_port, program
@@ -99,6 +103,16 @@ def test_scans_reach_the_backend_however_the_server_is_run(data, request, how):
         fleetlens("scan", "turned.jpg", "--machine", "vm-1", "--yes", "--by", "sam")
         assert incidents() == [("B3", "resolved", "sam")]
         assert len(exported("readings")) == 40
+
+
+def test_a_scan_is_judged_by_the_published_model(data):
+    model = onnx.load(shipped_path("spiral"))
+    model.doc_string = "retrained"
+    content = model.SerializeToString()
+    publish(data, content, "spiral", "retrained")
+    with Running("serve", "--no-dashboard", "--broker-port", 0, *QUIET):
+        fleetlens("scan", "down.jpg", "--machine", "VM-1", "--yes")
+        assert {row["model"] for row in exported("readings")} == {f"spiral-{sha256(content).hexdigest()[:4]}"}
 
 
 def test_only_the_dashboards_own_pages_and_user_reach_the_scanner(data):

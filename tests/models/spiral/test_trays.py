@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fleetlens_core.errors import FleetlensError
 from fleetlens_models.spiral.geometry import Circle
 from fleetlens_models.spiral.trays.matching import Place, match_trays, propose_trays
 from fleetlens_models.spiral.trays.rows import find_rows, find_view, lies_on_its_side
@@ -100,6 +101,11 @@ def test_a_layout_is_proposed_with_the_missed_coils_and_without_the_strays(seed)
 def test_a_tray_in_two_photos_is_proposed_once(rng, overlap):
     photos = in_two(rng, cabinet(rng, ALIKE, 8), overlap, missed=0)
     assert propose_trays([part for part, _ in photos]) == [8] * 6
+
+
+def test_a_list_far_longer_than_any_machines_is_refused(rng):
+    with pytest.raises(FleetlensError, match="40 trays"):
+        match_trays([photograph(rng, cabinet(rng))[0]], [["right"] * 8] * 40)
 
 
 def test_a_photo_on_its_side_is_noticed():

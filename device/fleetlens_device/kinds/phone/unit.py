@@ -130,11 +130,13 @@ class Phone:
         return msgspec.structs.replace(review, saved="waiting", notes=[])
 
     def _silence(self) -> str:
-        broker = self._broker
+        broker, advice = (
+            self._broker,
+            " Scans may need a unit's account: `serve --scan-broker`, `scan --broker`.",
+        )
         if self._uplink.refused:
-            return f"the broker at {broker} refuses the account or is not trusted; see --scan-broker"
-        advice = ", and may this account publish as a unit (see --scan-broker)" if broker.username else ""
-        return f"no backend answers through {broker}. Is `fleetlens serve` running{advice}?"
+            return f"the broker at {broker} refuses the account, or is not trusted.{advice}"
+        return f"no backend answers through {broker}. Is it running?{advice if broker.username else ''}"
 
     def _wait(self, done: Callable[[], bool], seconds: float) -> bool:
         deadline = uptime() + seconds

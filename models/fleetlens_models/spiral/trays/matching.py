@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fleetlens_core.errors import FleetlensError
+from fleetlens_core.scanning.layout import MOST_TRAYS
 from fleetlens_core.vocabulary import Side
 from fleetlens_models.spiral.trays.rows import Numbers, Row
 from fleetlens_models.spiral.trays.spacing import NO_COIL, STRAY, Fit, fits, free_fits, spacings
@@ -57,6 +59,8 @@ class Match(NamedTuple):
 
 def match_trays(parts: Sequence[Part], trays: Sequence[Sequence[Side]]) -> list[list[Match]]:
     """For each photo, a match for each row that seems to be a tray. Trays are given as their coils' sides."""
+    if len(trays) > MOST_TRAYS:
+        raise FleetlensError(f"that makes {len(trays)} trays, and a machine to scan may have {MOST_TRAYS}")
     links = []
     for number, part in enumerate(parts):
         for row in part.rows:
@@ -65,7 +69,7 @@ def match_trays(parts: Sequence[Part], trays: Sequence[Sequence[Side]]) -> list[
             choices = [
                 (tray, fit)
                 for tray, sides in enumerate(trays)
-                for fit in heapq.nsmallest(_KEPT, _heeding(part, row, tray, by_shape[tuple(sides)]))
+                for fit in _likeliest(_heeding(part, row, tray, by_shape[tuple(sides)]), _KEPT)
             ]
             links += [_Link(number, part, row, choices)] if choices else []
     matches: list[list[Match]] = [[] for _ in parts]
@@ -79,7 +83,7 @@ def propose_trays(parts: Sequence[Part]) -> list[int]:
     counts: list[int] = []
     above: list[_Link] = []
     for part in parts:
-        choices = ((row, heapq.nsmallest(2 * _KEPT, free_fits(row, spacings(row)))) for row in part.rows)
+        choices = ((row, _likeliest(free_fits(row, spacings(row)), 2 * _KEPT)) for row in part.rows)
         links = [_Link(0, part, row, [(0, fit) for fit in some]) for row, some in choices if some]
         solved = _Chain(links, None).solve()
         kept = [link for link, _ in solved]
@@ -107,6 +111,11 @@ class _Link:
     @property
     def skip_cost(self) -> float:
         return _OVERRULED if self.is_placed else STRAY * min(len(self.row.finds), 4)
+
+    @property
+    def may_be_no_tray(self) -> bool:
+        """A long row that fits well is not a line of logos, and ruling that out saves most of the work."""
+        return bool(self.skip_cost < self.costs.min() + _MISALIGNED + SURE)
 
     def tray_steps(self, lower: "_Link", steps: Numbers) -> Numbers:
         """The cost of another row's being so many trays below this one."""
@@ -151,8 +160,8 @@ class _Chain:
     def solve(self) -> list[tuple[_Link, Numbers]]:
         """The links that are trays in the best answer, each with the least cost that each choice allows."""
         links, count, skipped = self._links, self._count, self._skipped
-        pairs = [(i, j) for j in range(len(links)) for i in range(max(j - 1 - _LONGEST_SKIP, 0), j)]
-        steps = {(i, j): self._step(i, j) for i, j in pairs}
+        near = [(i, j) for j in range(len(links)) for i in range(max(j - 1 - _LONGEST_SKIP, 0), j)]
+        pairs = [(i, j) for i, j in near if all(link.may_be_no_tray for link in links[i + 1 : j])]
         above: list[Numbers] = [
             _LEAN_COSTS + skipped[i] + link.unseen(-1, count) for i, link in enumerate(links)
         ]
@@ -160,7 +169,7 @@ class _Chain:
             0 * _LEANS + skipped[-1] - skipped[i + 1] + link.unseen(1, count) for i, link in enumerate(links)
         ]
         for i, j in pairs:
-            costs: Numbers = ((above[i] + links[i].costs)[:, :, None] + steps[i, j]).min(axis=1)
+            costs: Numbers = ((above[i] + links[i].costs)[:, :, None] + self._step(i, j)).min(axis=1)
             if links[i].photo != links[j].photo:
                 costs = costs.min(axis=0) + _LEAN_COSTS
             above[j] = np.minimum(above[j], costs)
@@ -168,7 +177,7 @@ class _Chain:
             costs = below[j] + links[j].costs
             if links[i].photo != links[j].photo:
                 costs = (costs + _LEAN_COSTS).min(axis=0, keepdims=True)
-            below[i] = np.minimum(below[i], (costs[:, None, :] + steps[i, j]).min(axis=2))
+            below[i] = np.minimum(below[i], (costs[:, None, :] + self._step(i, j)).min(axis=2))
         totals = [
             (up + link.costs + down).min(axis=0) for up, link, down in zip(above, links, below, strict=True)
         ]
@@ -204,6 +213,12 @@ class _Chain:
                 likeness = first.likeness(second)
                 costs += (trays == -up - down) * likeness * (-3 if likeness > 0 else -6)
         return costs
+
+
+def _likeliest(some: Iterable[Fit], most: int) -> list[Fit]:
+    """Less any that the neighbours on both sides together could not bring near the best."""
+    best = heapq.nsmallest(most, some)
+    return [fit for fit in best if fit.cost < best[0].cost + 2 * _MISALIGNED + SURE]
 
 
 def _heeding(part: Part, row: Row, tray: int, some: Iterable[Fit]) -> Iterable[Fit]:
