@@ -79,7 +79,7 @@ def attention(
     in_service = (func.coalesce(machines.c.service_until, 0) > now).label("in_service")
     totals = [func.count().over(), *(func.sum(each.c[name]).over() for name in ("risky", "new", "late"))]
     ranking = (
-        select(*totals, machines, in_service)
+        select(*totals, *machines.c["id", "name", "site", "route"], in_service)
         .select_from(each.join(machines, machines.c.id == each.c.machine_id))
         .where(scope.holds())
         .order_by(in_service, each.c.late.desc(), each.c.risky.desc(), each.c.since, machines.c.name)
@@ -186,17 +186,21 @@ def _in_fleet(scope: Scope) -> ColumnElement[bool]:
 
 
 def _incidents_by_machine(now: float) -> Subquery:
-    machine_id = ITS_MACHINE_ID.label("machine_id")
+    facts = incidents.c.state, is_overdue(now).label("overdue"), OPENED_AT.label("opened_at")
+    unresolved = (
+        select(ITS_MACHINE_ID.label("machine_id"), *facts)
+        .where(IS_UNRESOLVED)
+        .cte()
+        .prefix_with("MATERIALIZED")  # or SQLite looks up each one's machine twice
+    )
     return (
         select(
-            machine_id,
+            unresolved.c.machine_id,
             func.count().label("risky"),
-            func.count().filter(incidents.c.state == "open").label("new"),
-            func.count().filter(is_overdue(now)).label("late"),
-            func.min(OPENED_AT).label("since"),
+            func.count().filter(unresolved.c.state == "open").label("new"),
+            func.count().filter(unresolved.c.overdue).label("late"),
+            func.min(unresolved.c.opened_at).label("since"),
         )
-        .select_from(incidents)
-        .where(IS_UNRESOLVED)
-        .group_by(machine_id)
+        .group_by(unresolved.c.machine_id)
         .subquery()
     )
