@@ -101,6 +101,8 @@ def _units(connection: Connection, now: float) -> None:
         "id name kind machine_id line_id heard_at silent_at link model heartbeat",
         rows,
     )
+    silent = ((n, "silent", "", now, now) for n in range(50, len(places) + 1, 50))
+    _insert(connection, units.troubles, "unit_id kind detail raised_at alerted_at", silent)
     _insert(connection, readings.runs, "id unit_id name", [(1, 1, "past")])
 
 

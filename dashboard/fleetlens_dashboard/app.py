@@ -5,6 +5,7 @@ from datetime import datetime
 import streamlit as st
 
 from fleetlens_backend.alerts.log import failures, nobody_is_told, untold
+from fleetlens_backend.alerts.receivers import RECEIVER
 from fleetlens_backend.overview.system import system_state
 from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.markup import ASSETS, style_sheets
@@ -52,14 +53,19 @@ def _show_page() -> None:
     if viewer.signed_in:
         with st.sidebar:
             still("account")
-    live("status", load_status, every=2)
+    show_banners()
     page.run()
+
+
+def show_banners() -> None:
+    live("status", load_status, every=2)
 
 
 def load_status(now: float) -> dict[str, object]:
     return {
         "system": system_state(database(), now),
         "nobody_is_told": nobody_is_told(database()),
+        "receiver": RECEIVER,
         "untold": untold(database()),
         "failures": failures(database()),
         "time": f"{datetime.fromtimestamp(now, browser_zone()):%H:%M:%S}",

@@ -4,10 +4,13 @@ import re
 
 import pytest
 
+from fleetlens_backend.alerts.log import alert_states
 from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.records.importing import import_machines
 from fleetlens_backend.store.tables.coils import incidents
+from support.alerting import alerting
 from support.pages import html_of, opened, text_of
+from support.programs import eventually, free_port
 from support.small_fleet import SmallFleet
 
 
@@ -43,6 +46,33 @@ def test_a_unit_with_no_clock_makes_nothing_decades_old(site):
         words = text_of(opened(address))
         assert "VM-3" in words
         assert not re.search(r"\d{3} days|1970", words), address
+
+
+def test_an_alert_that_fails_or_has_nobody_to_reach_says_so_wherever_it_appears(site, webhook):
+    save_technician(site.database, "North route", addresses=[webhook.url])
+    assert "Nobody is being told of alerts for line Line 1, route South." in text_of(opened("banners"))
+
+    save_technician(site.database, "South", routes=["South"], addresses=[f"json://127.0.0.1:{free_port()}"])
+    with alerting(site.database):
+        eventually(lambda: alert_states(site.database, [4, 5]) == {4: "failing", 5: "sent"})
+    assert "route South (its addresses are failing)" in text_of(opened("banners"))
+    for address, words in {
+        "fleet": "Alert failing",
+        "incidents": "Alert failing",
+        "incidents?incident=4": "Failing",
+        "incidents?incident=5": "Sent",
+    }.items():
+        assert words in text_of(opened(address)), address
+
+
+def test_a_retired_slot_leaves_the_cabinet_and_is_named_if_it_is_seen_again(site):
+    listed = b"machine,slot\nVM-1,A1\nVM-2,A2\nVM-3,A1"
+    import_machines(site.database, listed, "list.csv", replace=True)
+    site.scan("VM-1", "A2", "Down", ago=-30)
+    page = opened("machine?machine=VM-1")
+    assert "Retired, but seen since: A2." in text_of(page)
+    assert html_of(page).count('class="coil ') == 1
+    assert "1 of 1" in text_of(opened("machine?search=VM-1"))
 
 
 def test_quiet_hours_are_shown_with_their_zone(site):

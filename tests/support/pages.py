@@ -14,8 +14,10 @@ from fleetlens_dashboard.taps import PROCESS
 def script(view):
     import importlib
 
+    if view == "banners":
+        return importlib.import_module("fleetlens_dashboard.app").show_banners()
     module = {"round": "rounds"}.get(view, view)
-    importlib.import_module(f"fleetlens_dashboard.views.{module}").show()
+    return importlib.import_module(f"fleetlens_dashboard.views.{module}").show()
 
 
 def opened(address):

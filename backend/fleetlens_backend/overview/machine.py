@@ -21,7 +21,7 @@ from fleetlens_core.risk import CoilRule
 from fleetlens_core.vocabulary import PLACEMENTS, coil_name
 
 # "accepted" rests at risk, and a person has closed its incident without teaching it anything.
-CoilState = Literal["fine", "risky", "accepted", "pusher", "unknown"]
+CoilState = Literal["fine", "risky", "accepted", "pusher", "retired", "unknown"]
 
 # Not by `state`, whose index would have SQLite walk the whole fleet's incidents.
 _ENDED = incidents.c.resolved_at + 0
@@ -75,6 +75,7 @@ class Machine:
     service_until: float | None  # only while it lasts
     units: list[str]  # those mounted in it
     coils: list[Coil]  # as one reads a page
+    retired_coils: dict[str, bool]  # by name: whether it has been seen since
     unresolved: list[Incident]
     history: list[Incident]  # resolved, newest first
 
@@ -108,6 +109,7 @@ def find_machine(database: Database, now: float, name: str, history: int | None 
             machine.service_until if (machine.service_until or 0) > now else None,
             list(connection.scalars(mounted.order_by(units.c.name))),
             _coils_of(connection, [machine_id], now)[machine_id],
+            _retired_coils(connection, machine_id),
             read_incidents(connection, its.where(_ENDED.is_(None)).order_by(incidents.c.id)),
             read_incidents(connection, its.where(_ENDED.is_not(None)).order_by(_ENDED.desc()).limit(history)),
         )
@@ -164,11 +166,19 @@ def _coils_of(connection: Connection, machine_ids: list[int], now: float) -> dic
     return found
 
 
+def _retired_coils(connection: Connection, machine_id: int) -> dict[str, bool]:
+    query = select(coils).filter_by(machine_id=machine_id).where(coils.c.retired_at.is_not(None))
+    rows = in_order(connection.execute(query))
+    return {coil_name(row.slot, row.side): (row.seen_at or 0) > row.retired_at for row in rows}
+
+
 def _state(row: Row[*tuple[Any, ...]], now: float) -> CoilState:
+    if row.retired:
+        return "retired"
     if row.troubled:
         return "risky"
     if row.pusher_fitted:
         return "pusher"
-    if row.retired or row.seen_at is None or row.seen_at < seen_since(now):
+    if row.seen_at is None or row.seen_at < seen_since(now):
         return "unknown"
     return "accepted" if row.risky else "fine"

@@ -92,7 +92,7 @@ def test_what_is_retired_is_listed_apart_and_counted_nowhere(database, small):
     assert fleet.coverage(database, small.now) == fleet.Coverage(machines=2, coils=8, seen=1)
     assert choices(database).routes == ["South"]
     assert incident_stats.fix_record(database, small.now).offenders == []
-    assert {coil.state for coil in find_machine(database, small.now, "VM-1").coils} == {"unknown"}
+    assert {coil.state for coil in find_machine(database, small.now, "VM-1").coils} == {"retired"}
 
 
 def test_search_takes_every_word_in_any_case_and_no_wildcards(database, small):
