@@ -10,8 +10,9 @@ from fleetlens_backend.records.importing import import_machines
 from fleetlens_backend.store.tables.coils import incidents
 from support.alerting import alerting
 from support.pages import html_of, opened, text_of
-from support.programs import eventually, free_port
+from support.programs import eventually
 from support.small_fleet import SmallFleet
+from support.webhook import Webhook
 
 
 @pytest.fixture
@@ -52,9 +53,11 @@ def test_an_alert_that_fails_or_has_nobody_to_reach_says_so_wherever_it_appears(
     save_technician(site.database, "North route", addresses=[webhook.url])
     assert "Nobody is being told of alerts for line Line 1, route South." in text_of(opened("banners"))
 
-    save_technician(site.database, "South", routes=["South"], addresses=[f"json://127.0.0.1:{free_port()}"])
-    with alerting(site.database):
-        eventually(lambda: alert_states(site.database, [4, 5]) == {4: "failing", 5: "sent"})
+    with Webhook() as broken:
+        broken.status = 500
+        save_technician(site.database, "South", routes=["South"], addresses=[broken.url])
+        with alerting(site.database):
+            eventually(lambda: alert_states(site.database, [4, 5]) == {4: "failing", 5: "sent"})
     assert "route South (its addresses are failing)" in text_of(opened("banners"))
     for address, words in {
         "fleet": "Alert failing",
