@@ -37,10 +37,10 @@ def show() -> None:
         return note(sentence(error), "bad")
     with toolbar():
         still("heading", title=f"Scan {layout.machine}", back=("scan", "Choose another machine"))
+        if scan and _may_name(viewer, layout) and st.button("Name the slots", icon=":material/edit:"):
+            _name_slots(layout.machine, scan)
     load = partial(_load, viewer, layout.machine, scan, asked("ring"))
     live("scan", load, _actions(layout.machine), every=REFRESH_SECONDS)
-    if scan and _may_name(viewer, layout) and st.button("Name the slots", icon=":material/edit:"):
-        _name_slots(layout.machine, scan)
     uploader = st.components.v2.component("fleetlens_scan", js=_script(), isolate_styles=False)
     uploader(key="scan-uploader", data={"megabytes": calls.MOST_PHOTO_MEGABYTES})
     return None
