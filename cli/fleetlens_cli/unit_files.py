@@ -12,6 +12,7 @@ from sqlalchemy import select
 
 from fleetlens_backend.commands.options import DataOptions
 from fleetlens_backend.fleet.names import register
+from fleetlens_backend.packing.lines import expect_unit
 from fleetlens_backend.records.importing import naming
 from fleetlens_backend.records.machine_list import MACHINE_HEADINGS
 from fleetlens_backend.records.report import BadRowsError, some
@@ -104,7 +105,7 @@ class Enroller:
             with self._store.open() as database:
                 for unit in units:
                     unit.machine = unit.machine and register(database, "machine", unit.machine)
-                    unit.line = unit.line and register(database, "line", unit.line)
+                    unit.line = unit.line and expect_unit(database, unit.line)
 
 
 def read_unit_list(
