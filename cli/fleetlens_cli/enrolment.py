@@ -100,8 +100,8 @@ def list_units(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) ->
     units = health.list_units(database)
     unheard = never_heard(database, BrokerFolder(store.folder).accounts.units())
     if as_json:
-        blanks = (asdict(health.UnitState(name, "asleep", None)) for name in unheard)
-        print_json([*units, *(blank | {"health": NOT_HEARD} for blank in blanks)])
+        blanks = (asdict(health.UnitState(name, "unknown", None)) | {"health": NOT_HEARD} for name in unheard)
+        print_json({"unit": facts.pop("name"), **facts} for facts in (*map(asdict, units), *blanks))
         return
     rows = [
         [

@@ -69,4 +69,4 @@ def test_a_list_enrols_all_its_units_or_none_and_can_be_repeated(store, tmp_path
     assert "2 units enrolled before" in capsys.readouterr().out
     enrolment.list_units(as_json=True, store=store)
     listed = map(json.loads, capsys.readouterr().out.splitlines())
-    assert {unit["name"]: unit["health"] for unit in listed} == dict.fromkeys(kinds, "not yet heard")
+    assert {unit["unit"]: unit["health"] for unit in listed} == dict.fromkeys(kinds, "not yet heard")
