@@ -34,13 +34,17 @@ def on_routes_of(technician: str, scope: Scope) -> Scope:
 
 
 def route_rows() -> list[tuple[str | None, int, list[str]]]:
-    """Each route, how many machines it has and who is told of them; last, the machines with no route."""
+    """Each route, how many machines it has and its technicians; last, the machines with no route."""
     technicians, sizes = list_technicians(database()), route_sizes(database())
     return [
         (
             route,
             sizes[route],
-            [one.name for one in technicians if (route or "").casefold() in map(str.casefold, one.routes)],
+            [
+                one.name if one.channels else f"{one.name} (no address)"
+                for one in technicians
+                if (route or "").casefold() in map(str.casefold, one.routes)
+            ],
         )
         for route in sorted(sizes, key=lambda route: (route is None, natural(route or "")))
     ]

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, and_, false, func, literal, or_, select, t
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
+from fleetlens_core.names import natural
 
 MOST_WORDS = 8
 
@@ -68,7 +69,7 @@ def choices(database: Database) -> Choices:
         found = [
             sorted(
                 filter(None, connection.scalars(select(column).filter_by(retired_at=None).distinct())),
-                key=str.casefold,
+                key=natural,
             )
             for column in (machines.c.site, machines.c.route, machines.c.model, lines.c.name)
         ]
