@@ -111,7 +111,7 @@ def test_a_line_manager_goes_from_opening_a_lot_to_its_pack_out(browser, demo):
         row = card(page, "Lots").get_by_role("row").filter(has_text="Story Farm")
         expect(row).to_contain_text("Final")
         rows = download(page, row.get_by_role("link", name="Pack-out"))
-    counts = {row["grade"]: int(row["count"]) for row in rows if row["grade"] != "Gap"}
+    counts = {row["grade"]: int(row["count"]) for row in rows if row["grade"] not in ("Gap", "Length")}
     [lot] = [lot for lot in exported("lots", "--data", demo.data) if lot["lot"] == "0042"]
     assert counts.pop("Total") == sum(counts.values()) == int(lot["total"]) >= 3
     assert {row["state"] for row in rows} == {"final"}
