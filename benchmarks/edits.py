@@ -1,4 +1,4 @@
-"""How long ingest waits while each command that writes runs against a very large database.
+"""How long ingest waits while each command that edits machines or rules runs against a very large database.
 
 EDITS_SCALE=0.1 python -m benchmarks edits gives a quick look.
 """
@@ -13,17 +13,17 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from fleetlens_backend.store.database import Database
 from support.command import FLEETLENS
-from support.intake import Sender, coil, mango, message
+from support.intake import Sender, coil
 
 SCALE = float(os.environ.get("EDITS_SCALE", "1"))
-MACHINES, READINGS, FRUIT = round(5000 * SCALE), round(10_000_000 * SCALE), round(400_000 * SCALE)
+MACHINES, READINGS = round(5000 * SCALE), round(10_000_000 * SCALE)
 SLOTS = [f"{tray}{place}" for tray in "ABCDE" for place in range(1, 9)]
 LONGEST_WAIT = 0.5
 
 
 def measure() -> list[Figure]:
     with tempfile.TemporaryDirectory() as scratch, Database.in_folder(folder := Path(scratch)) as database:
-        send, seqs, began = Sender(database), itertools.count(1), time.time() - 8 * 86_400
+        send, seqs = Sender(database), itertools.count(1)
 
         def timed(what: str, *words: object) -> Figure:
             """The command, beside an ingest that takes a reading every 20 ms."""
@@ -42,7 +42,7 @@ def measure() -> list[Figure]:
         figures = [
             timed("`import machines`, all new", "import", "machines", _list(folder, MACHINES, "Snack"))
         ]
-        _fill(database, send, began)
+        _fill(database, send)
         return [
             *figures,
             timed("`rule set`, which opens an incident on every fourth coil", "rule", "set", "Down", "Left"),
@@ -53,10 +53,6 @@ def measure() -> list[Figure]:
                 "`import machines --replace`, with a new model and half of the machines gone",
                 *("import", "machines", _list(folder, MACHINES // 2, "Combo"), "--replace", "--yes"),
             ),
-            timed("`lot open`, a week back", "lot", "open", "Line 1", "L-1", "--at", began + 30.5),
-            timed("`lot edit`", "lot", "edit", "Line 1", "L-1", "--at", began + 90.5, "--cultivar", "Keitt"),
-            timed("`cultivar set`", "cultivar", "set", "Keitt", "--any-maturity"),
-            timed("`lot delete`", "lot", "delete", "Line 1", "L-1"),
         ]
 
 
@@ -70,8 +66,8 @@ def _list(folder: Path, machines: int, model: str) -> Path:
     return file
 
 
-def _fill(database: Database, send: Sender, began: float) -> None:
-    """A reading of each coil and a week of fruit through ingest, and then copies of the former."""
+def _fill(database: Database, send: Sender) -> None:
+    """A reading of each coil through ingest, and then copies of those."""
     rests, now = itertools.cycle([("Up", 0), ("Right", 90), ("Down", 180), ("Left", 270)]), time.time()
     for n in range(MACHINES):
         seen = zip(itertools.count(1), SLOTS, rests)
@@ -79,11 +75,6 @@ def _fill(database: Database, send: Sender, began: float) -> None:
             coil(seq, label, now, f"VM-{n}", slot, tip_degrees=tip) for seq, slot, (label, tip) in seen
         ]
         send(*readings, unit=f"unit-{n}")
-    for start in range(0, FRUIT, 1000):
-        fruit = (
-            mango(n + 1, "ABCDE"[n % 5], began + n * 7 * 86_400 / FRUIT) for n in range(start, start + 1000)
-        )
-        send.intake.take({"belt": [message(*fruit)]})
     columns = "run_id, seq, at, label, confidence, coil_id, tip_degrees"
     with database.write() as connection:
         while (stored := connection.exec_driver_sql("SELECT max(id) FROM readings").scalar_one()) < READINGS:

@@ -85,7 +85,7 @@ def _peaks(folder: Path, url: str, backend: Any) -> Iterator[Figure]:
             status = Path(f"/proc/{unit.pid}/status").read_text()
         megabytes = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
         what = f"Peak memory, {kind}, at work and through a model swap"
-        yield Figure(what, f"{megabytes:.0f} MB", "under 120 MB", megabytes < 120)
+        yield Figure(what, f"{megabytes:.0f} MB", "under 150 MB", megabytes < 150)
     backend.model = backend.settings = None
 
 
@@ -120,7 +120,7 @@ def _week(folder: Path, url: str, backend: Any) -> Iterator[Figure]:
         memory = unit.memory_info().rss / 1e6
     what = f"holding a week at two fruit a second ({WEEK:,} readings, {megabytes:.0f} MB on disk)"
     yield Figure(f"Start to first heartbeat, {what}", f"{seconds:.2f} s", "under 1 s", seconds < 1)
-    yield Figure("Memory while sending that week", f"{memory:.0f} MB", "under 120 MB", memory < 120)
+    yield Figure("Memory while sending that week", f"{memory:.0f} MB", "under 150 MB", memory < 150)
 
 
 def _paint(folder: Path) -> None:

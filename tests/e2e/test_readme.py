@@ -12,6 +12,7 @@ from fleetlens_models.painters.fruit import paint_mango
 from fleetlens_models.pictures import write_picture
 from support.command import FLEETLENS, Running
 from support.programs import eventually, free_port, program
+from support.scan_photos import cabinet, photo
 from support.videos import write_belt_video
 
 ROOT = Path(__file__).parents[2]
@@ -25,10 +26,10 @@ def starting(*beginnings):
     return found
 
 
-def shell(command, folder, **variables):
+def shell(command, folder, typed=None, **variables):
     env = os.environ | {"PATH": f"{Path(FLEETLENS).parent}:{os.environ['PATH']}"} | variables
     return subprocess.run(
-        ["bash", "-ec", command], cwd=folder, env=env, capture_output=True, text=True, check=True
+        ["bash", "-ec", command], cwd=folder, env=env, input=typed, capture_output=True, text=True, check=True
     ).stdout
 
 
@@ -39,6 +40,8 @@ def test_every_command_is_one_that_is_run_here_or_by_ci():
         "fleetlens serve",
         "mosquitto_pub",
         "fleetlens export",
+        "fleetlens scan",
+        "fleetlens machine approve",
         "fleetlens classify",
         "fleetlens locate",
         "fleetlens count",
@@ -46,7 +49,7 @@ def test_every_command_is_one_that_is_run_here_or_by_ci():
     assert starting(*known) == COMMANDS
 
 
-def test_the_mosquitto_pub_line_raises_an_alert(tmp_path, webhook):
+def test_a_photo_is_scanned_and_approved_and_the_mosquitto_pub_line_raises_an_alert(tmp_path, webhook):
     program("mosquitto_pub")
     (serve,), (publish,), (export,) = (
         starting("fleetlens serve"),
@@ -66,6 +69,12 @@ def test_the_mosquitto_pub_line_raises_an_alert(tmp_path, webhook):
         assert "VM-014" in post["title"]
         assert "VM-014,B4,right,open" in shell(export, tmp_path, **env)
 
+        (tmp_path / "photo.jpg").write_bytes(photo(cabinet(B3=180)))
+        (scan,), (approve,) = starting("fleetlens scan"), starting("fleetlens machine approve")
+        shell(scan, tmp_path, "y\n", **env)
+        assert "VM-1,B3,right,open" in shell(export, tmp_path, **env)
+        assert "resolved: 1" in shell(approve, tmp_path, **env)
+
 
 def test_the_picture_commands_answer(tmp_path):
     write_picture(tmp_path / "coil.jpg", paint_coil(1, 180))
@@ -81,7 +90,7 @@ def test_the_picture_commands_answer(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+    "page", [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
 )
 def test_each_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
