@@ -23,20 +23,7 @@ if TYPE_CHECKING:
 
 Picture = MatLike  # height x width x BGR, uint8, in sRGB
 
-SUFFIXES = (
-    ".avif",
-    ".bmp",
-    ".heic",
-    ".heif",
-    ".hif",
-    ".jfif",
-    ".jpeg",
-    ".jpg",
-    ".png",
-    ".tif",
-    ".tiff",
-    ".webp",
-)
+SUFFIXES = (".avif", ".bmp", ".heic", ".heif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 MAX_FILE_BYTES = 200 * 2**20
 MAX_PIXELS = 120_000_000
 ENOUGH_PIXELS = 720  # a side, for one coil or fruit; more adds nothing that the models see

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 STEPS = 3000
 FOLDS = 6
 Positive = Annotated[int, Parameter(validator=validators.Number(gte=1))]
+RedFruit = Annotated[Path | None, Parameter(help="The public photos of red fruit, with their boxes.csv.")]
 
 
 def study(
@@ -66,6 +67,7 @@ def build(
     *,
     out: Path = Path("mango.onnx"),
     clutter: Path | None = None,
+    red: RedFruit = None,
     steps: Positive = STEPS,
     folds: int = FOLDS,
     mistakes: Path | None = None,
@@ -89,7 +91,7 @@ def build(
     """
     from fleetlens_models.training.mango.build import Build, record_scores
 
-    run = Build(folder, clutter, steps)
+    run = Build(folder, clutter, red, steps)
     run.finish(out)
     if folds:
         record_scores(out, _cross_validate(run, folds, mistakes))
@@ -100,6 +102,7 @@ def score(
     folder: Path,
     *,
     clutter: Path | None = None,
+    red: RedFruit = None,
     steps: Positive = STEPS,
     folds: Annotated[int, Parameter(validator=validators.Number(gte=2))] = FOLDS,
     mistakes: Path | None = None,
@@ -121,10 +124,12 @@ def score(
     """
     from fleetlens_models.training.mango.build import Build
 
-    _cross_validate(Build(folder, clutter, steps), folds, mistakes)
+    _cross_validate(Build(folder, clutter, red, steps), folds, mistakes)
 
 
-def build_belt(folder: Path, *, out: Path = Path("belt.onnx"), steps: Positive = 8000) -> None:
+def build_belt(
+    folder: Path, *, out: Path = Path("belt.onnx"), red: RedFruit = None, steps: Positive = 8000
+) -> None:
     """Train the network that finds fruit on a belt.
 
     Parameters
@@ -138,7 +143,7 @@ def build_belt(folder: Path, *, out: Path = Path("belt.onnx"), steps: Positive =
     """
     from fleetlens_models.training.mango.build import build_finder
 
-    build_finder(folder, out, steps)
+    build_finder(folder, red, out, steps)
     print(f"Wrote {out}")
 
 

@@ -10,12 +10,13 @@ import numpy as np
 
 from fleetlens_models.mango.views import Oval, as_batch, halved
 from fleetlens_models.pictures import Picture
-from fleetlens_models.runtime import Model
+from fleetlens_models.runtime import Floats, Model
 
 PIXELS = 160 * 120  # every frame is reduced to about this many
 STRIDE = 4
 USUAL_RADIUS = 12  # in the reduced frame
 THRESHOLD = 0.3
+THUMBNAIL = 64  # a side: enough to place a fruit that is the subject of a photo
 
 
 class Sighting(NamedTuple):
@@ -47,11 +48,7 @@ class FruitFinder:
 
     def find(self, frame: Picture) -> list[Sighting]:
         small = _reduced(frame)
-        # The network halves its input four times.
-        padded = cv2.copyMakeBorder(
-            small, 0, -small.shape[0] % 16, 0, -small.shape[1] % 16, cv2.BORDER_REPLICATE
-        )
-        heat, codes = (output[0] for output in self.model.run(as_batch([padded])))
+        heat, codes = self._maps(small)
         peaks = (heat[0] >= THRESHOLD) & (heat[0] == cv2.dilate(heat[0], np.ones((3, 3), np.uint8)))
         found: list[Sighting] = []
         for row, column in sorted(np.argwhere(peaks).tolist(), key=lambda cell: -heat[0, cell[0], cell[1]]):
@@ -63,6 +60,24 @@ class FruitFinder:
                 total = blue + green + red + 1
                 found.append(Sighting(oval, float(heat[0, row, column]), (green / total, red / total)))
         return found
+
+    def glance(self, photo: Picture) -> Oval | None:
+        """The plainest fruit in a thumbnail of the photo, at a quarter of the cost of `find`."""
+        scale = THUMBNAIL / max(photo.shape[:2])
+        height, width = (max(round(side * scale), 1) for side in photo.shape[:2])
+        small = halved(cv2.resize(photo, (2 * width, 2 * height)))
+        heat, codes = self._maps(small)
+        _, score, _, (column, row) = cv2.minMaxLoc(heat[0])
+        if score < THRESHOLD:
+            return None
+        return decode_oval(codes[:, row, column].tolist(), column, row).scaled(1 / scale)
+
+    def _maps(self, small: Picture) -> list[Floats]:
+        # The network halves its input four times.
+        padded = cv2.copyMakeBorder(
+            small, 0, -small.shape[0] % 16, 0, -small.shape[1] % 16, cv2.BORDER_REPLICATE
+        )
+        return [output[0] for output in self.model.run(as_batch([padded]))]
 
 
 def _same_fruit(one: Oval, other: Oval) -> bool:

@@ -60,8 +60,12 @@ def paint_body(rng: Generator, maturity: Maturity) -> Picture:
         rng.normal(0, 0.13) * ACROSS + rng.normal(0, 0.13) * DOWN + 1 - rng.uniform(0.25, 0.55) * (1 - height)
     )
     texture = rng.uniform(0.005, 0.025) * (clouds(rng, 6) + 0.6 * clouds(rng, 24) + clouds(rng, 110))
-    colour = skin.skin_colour(rng, maturity, blush=rng.random() < 0.22) * (light + texture)[..., None]
-    body = blend(as_layer(colour, (1 - outward) * REACH / 1.5 + 0.5), skin.pores(rng))
+    sunned = rng.random() < 0.22
+    colour = skin.skin_colour(rng, maturity) * (light + texture)[..., None]
+    body = as_layer(colour, (1 - outward) * REACH / 1.5 + 0.5)
+    if sunned:
+        body = skin.blushed(rng, body, skin.blush(rng, rng.uniform(0.7, 1.3)))
+    body = blend(body, skin.pores(rng))
     return skin.with_stalk(rng, body) if rng.random() < 0.8 else body
 
 

@@ -76,8 +76,24 @@ def cut_out(photo: Picture) -> Cutout | None:
     largest = max(patches, key=cv2.contourArea, default=None)
     if largest is None or not 0.04 < cv2.contourArea(largest) / apart.size < 0.9:
         return None
-    body = cv2.fillPoly(np.zeros_like(apart), [largest], [255])
-    stalk = int(Oval.of(largest).across / 3) | 1
+    return _cut_along(photo, cv2.fillPoly(np.zeros_like(apart), [largest], [255]))
+
+
+def cut_out_of_box(photo: Picture, box: tuple[int, ...]) -> Cutout | None:
+    """The fruit within a left, top, width and height, for one too like its background for `cut_out`."""
+    small = shrunk(photo, 320)
+    left, top, width, height = (side * small.shape[1] / photo.shape[1] for side in box)
+    guess = np.full(small.shape[:2], cv2.GC_BGD, np.uint8)
+    for size, belief in ((1.1, cv2.GC_PR_BGD), (0.92, cv2.GC_PR_FGD), (0.7, cv2.GC_FGD)):
+        oval = (left + width / 2, top + height / 2), (size * width, size * height), 0
+        cv2.ellipse(guess, oval, [belief], -1)
+    cv2.grabCut(small, guess, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), 2, cv2.GC_INIT_WITH_MASK)
+    return _cut_along(photo, 255 * np.isin(guess, (cv2.GC_FGD, cv2.GC_PR_FGD)).view(np.uint8))
+
+
+def _cut_along(photo: Picture, body: Picture) -> Cutout | None:
+    """`body` is a mask of the fruit, at any scale."""
+    stalk = int(Oval.of(body).across / 3) | 1
     body = cv2.morphologyEx(
         body, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (stalk, stalk))
     )

@@ -5,7 +5,17 @@ import numpy as np
 from numpy.random import Generator
 
 from fleetlens_core.vocabulary import Appearance, Maturity
-from fleetlens_models.painters.layers import ACROSS, DOWN, OUTWARD, REACH, SIZE, as_layer, blend, clouds
+from fleetlens_models.painters.layers import (
+    ACROSS,
+    DOWN,
+    OUTWARD,
+    REACH,
+    SIZE,
+    as_bytes,
+    as_layer,
+    blend,
+    clouds,
+)
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats
 
@@ -18,8 +28,8 @@ _SHARES = {"first": (0.0002, 0.002), "second": (0.006, 0.014), "third": (0.03, 0
 _STAINS = ((22, 24, 28), (28, 36, 52), (24, 48, 84), (40, 44, 48), (62, 78, 100), (30, 62, 112))
 
 
-def skin_colour(rng: Generator, maturity: Maturity, *, blush: bool = False) -> Floats:
-    """Unshaded skin. A red blush comes from the sun and says nothing of maturity."""
+def skin_colour(rng: Generator, maturity: Maturity) -> Floats:
+    """Unshaded skin, under any blush."""
     side = SIZE // 4
     low, high, variety = _RANGES[maturity]
     across, down = ACROSS[2::4, 2::4], DOWN[2::4, 2::4]
@@ -31,13 +41,27 @@ def skin_colour(rng: Generator, maturity: Maturity, *, blush: bool = False) -> F
         ripeness = np.maximum(ripeness, 1) - np.clip(clouds(rng, 6, side) - 0.9, 0, 0.6)
     stops = np.array([(rng.uniform(25, 65), rng.uniform(100, 135), rng.uniform(55, 80)), *_SKINS])
     colour = np.dstack([np.interp(ripeness, _RIPENESS, channel) for channel in stops.T])
-    if blush:
-        cheek = np.hypot(across - rng.uniform(0.3, 1), down - rng.uniform(-0.7, 0.7))
-        red = np.clip((rng.uniform(0.7, 1.3) - cheek) * 1.3 + 0.08 * clouds(rng, 12, side), 0, 0.85)
-        tone = (55, 55, 125) if maturity == "immature" else (40, rng.uniform(45, 85), 205)
-        colour += red[..., None] * (tone - colour)
     colour += rng.uniform(0, 0.55) ** 2 * (colour.max(2, keepdims=True) - colour)  # waxy bloom
     return np.asarray(cv2.resize(colour.astype(np.float32), (SIZE, SIZE)))
+
+
+def blush(rng: Generator, reach: float) -> Picture:
+    """How red each pixel is. A `reach` of 1 covers one cheek, and 3 the whole fruit."""
+    cheek = np.hypot(ACROSS - rng.uniform(0.3, 1), DOWN - rng.uniform(-0.7, 0.7))
+    freckles = rng.uniform(0, 0.4) ** 2 * (clouds(rng, 70) + clouds(rng, 30))
+    red = (reach - cheek) * rng.uniform(0.7, 2.2) + rng.uniform(0.02, 0.16) * clouds(rng, 9)
+    return as_bytes(255 * (np.clip(red, 0, rng.uniform(0.7, 1)) + freckles * np.clip(red + 0.3, 0, 1)))
+
+
+def blushed(rng: Generator, layer: Picture, red: Picture) -> Picture:
+    """A fruit's layer under a blush, which comes from the sun and says nothing of its grade.
+
+    The pigment takes out green light, so green skin turns purple, yellow skin scarlet, and scars stay dark.
+    """
+    green, blue = rng.uniform(0.24, 0.55), rng.uniform(0.02, 0.22)
+    pigment = np.array([[0.55, blue, 0.03, 0], [0.3, green - 0.06, 0, 0], [0, 0.14, rng.uniform(0.75, 1), 0]])
+    cover = cv2.multiply(red, cv2.extractChannel(layer, 3), scale=1 / 255)
+    return blend(layer, cv2.merge([cv2.transform(layer, pigment), cover]))
 
 
 def blemishes(rng: Generator, appearance: Appearance) -> Picture:
@@ -107,6 +131,13 @@ def mottle(rng: Generator) -> Picture:
     tone = ((90, 190, 190), (150, 175, 160), (35, 115, 70))[rng.integers(3)]
     patches = clouds(rng, int(rng.integers(8, 40))) + 0.5 * clouds(rng, 80)
     return as_layer(np.array(tone, np.float32), rng.uniform(0.05, 0.13) * np.clip(patches, 0, 2))
+
+
+def bloom(rng: Generator) -> Picture:
+    """A layer of the grey wax that many red cultivars wear, partly rubbed off."""
+    rubbed = clouds(rng, int(rng.integers(3, 9))) + 0.4 * clouds(rng, 20) + 0.2 * clouds(rng, 60)
+    wax = np.array((175, 170, 172), np.float32) * rng.uniform(0.7, 1.1)
+    return as_layer(wax, rng.uniform(0.15, 0.5) * np.clip(0.65 + rng.uniform(0.1, 0.4) * rubbed, 0, 1))
 
 
 def gloss(rng: Generator) -> Picture:

@@ -1,19 +1,18 @@
 """A folder of labelled pictures, and splits of it that keep near-duplicates together."""
 
-import csv
 import logging
-import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
-import charset_normalizer
-
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.lists.headings import Headings
+from fleetlens_core.lists.text import read_text_list
 from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, UNSURE, Task
 from fleetlens_models.pictures import find_pictures
 
@@ -24,7 +23,8 @@ RUNS_PER_FOLDER = 10
 
 _LABELS = {label.lower(): label for label in (*PLACEMENTS, UNSURE, *GRADES, *MATURITIES, *APPEARANCES)}
 _CHOICES = "Up, Right, Down, Left or Unsure for coils; A to E, a maturity or an appearance for mangoes"
-_COLUMNS = {"filename": "file", "image": "file", "class": "label", "tipdegrees": "tip_degrees"}
+_HEADINGS = {"file": ("filename", "image"), "label": ("class",), "group": (), "tip_degrees": ()}
+_RUN = re.compile(r" run \d+\Z")
 _COUNTER = re.compile(r"[ _-]\(?\d+\)?\Z")
 
 
@@ -92,14 +92,18 @@ def folds_by_group(examples: Sequence[Example], count: int) -> list[tuple[list[E
     ]
 
 
+def is_one_group(examples: Sequence[Example]) -> bool:
+    """Whether nothing but the order of their names tells the pictures' subjects apart."""
+    return len({"" if _RUN.search(example.group) else example.group for example in examples}) < 2
+
+
 def hold_out(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
     """About four fifths to train on and a fifth to judge by, leaving every label in training if it can."""
     groups = len({example.group for example in examples})
     if groups < 2:
-        raise DatasetError(
-            f"all the pictures show one subject ({examples[0].group}), so none can be held out:"
-            " add pictures of another, or train with --use-all"
-        )
+        by_label = [[one for one in examples if one.label == label] for label in _LABELS.values()]
+        last = {one for alike in by_label for one in alike[len(alike) - len(alike) // 5 :]}
+        return [one for one in examples if one not in last], [one for one in examples if one in last]
 
     def unfitness(fold: tuple[list[Example], list[Example]]) -> tuple[int, float]:
         train, held_out = fold
@@ -155,49 +159,39 @@ def _groups_by_name(paths: Sequence[Path]) -> dict[Path, str]:
     return groups
 
 
+def rows_of(path: Path, headings: Headings, needed: Collection[str]) -> Iterator[tuple[Any, ...]]:
+    """Each row's number, and then its cells in the order of `headings`."""
+    try:
+        sheet = read_text_list(path.read_bytes(), headings)
+    except FleetlensError as error:
+        raise DatasetError(f"{path}: {error}") from error
+    for column in sheet.absent:
+        if column in needed:
+            raise DatasetError(f"{path} gives no {column}{sheet.lack_of(column)}")
+    if sheet.problems:
+        number, problem = min(sheet.problems.items())
+        raise DatasetError(f"{path}, row {number}: {problem}")
+    return sheet.rows()
+
+
 def _read_sheet(sheet: Path) -> list[Example]:
     rows: dict[Path, tuple[str, str, float | None]] = {}
-    for line, row in _rows_of(sheet):
-        place = f"{sheet}, line {line}"
-        name = row.get("file", "").replace("\\", "/")
+    for number, file, word, group, tip in rows_of(sheet, _HEADINGS, ["label"]):
+        place, name = f"{sheet}, row {number}", file.replace("\\", "/")
         # A Mac spells accents in file names another way.
-        spellings = (sheet.parent / text for text in (name, normalize("NFC", name), normalize("NFD", name)))
-        path = next(filter(os.path.isfile, spellings), None)
+        path = next(
+            filter(os.path.isfile, (sheet.parent / name, sheet.parent / normalize("NFD", name))), None
+        )
         if path is None:
-            raise DatasetError(f"{place}: there is no picture {row.get('file', '')!r} in {sheet.parent}")
-        label = _LABELS.get(row.get("label", "").lower())
+            raise DatasetError(f"{place}: there is no picture {file!r} in {sheet.parent}")
+        label = _LABELS.get(word.lower())
         if label is None:
-            raise DatasetError(f"{place}: {row.get('label', '')!r} is not a label; use {_CHOICES}")
+            raise DatasetError(f"{place}: {word!r} is not a label; use {_CHOICES}")
         if path in rows and rows[path][0] != label:
-            raise DatasetError(f"{place}: {row['file']} is labelled both {rows[path][0]} and {label}")
-        rows[path] = label, row.get("group", "").casefold(), _degrees(row.get("tip_degrees", ""), place)
+            raise DatasetError(f"{place}: {file} is labelled both {rows[path][0]} and {label}")
+        rows[path] = label, group.casefold(), _degrees(tip, place)
     by_name = _groups_by_name([path for path, (_, group, _) in rows.items() if not group])
     return [Example(path, label, group or by_name[path], tip) for path, (label, group, tip) in rows.items()]
-
-
-def _rows_of(sheet: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """The filled rows under the header, with their line numbers, whatever title or separator the file has."""
-    text = charset_normalizer.from_path(
-        sheet, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf
-    ).best()
-    lines = str(text or "").splitlines()
-    for start, line in enumerate(lines):
-        for separator in ",;\t|":
-            names = [re.sub(r"[\W_]", "", cell).lower() for cell in line.split(separator)]
-            header = [_COLUMNS.get(name, name) for name in names]
-            if not {"file", "label"}.issubset(header):
-                continue
-            if twice := [name for name in ("file", "label", "group") if header.count(name) > 1]:
-                raise DatasetError(f"{sheet}, line {start + 1}: two columns give the {twice[0]}")
-            reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-            for row in reader:
-                cells, number = [cell.strip() for cell in row], start + 1 + reader.line_num
-                if any(cells[len(header) :]):
-                    raise DatasetError(f"{sheet}, line {number}: more cells than the header has columns")
-                if any(cells):
-                    yield number, dict(zip(header, cells, strict=False))
-            return
-    raise DatasetError(f"{sheet} needs a header row with the columns file and label")
 
 
 def _degrees(text: str, place: str) -> float | None:

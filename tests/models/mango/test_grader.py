@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES, UNSURE, grade_of
+from fleetlens_models.mango.finder import FruitFinder
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.mango.views import RADIUS, SIDE, Oval, view_of
+from fleetlens_models.painters import skin
 from fleetlens_models.painters.clutter import paint_clutter
 from fleetlens_models.painters.coils import paint_coil
-from fleetlens_models.painters.fruit import paint_fruit, paint_mango
+from fleetlens_models.painters.fruit import paint_body, paint_fruit, paint_mango
 from fleetlens_models.painters.layers import blend, cut_out, posed
-from fleetlens_models.pictures import find_pictures, read_picture
+from fleetlens_models.pictures import find_pictures, read_picture, write_picture
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +59,31 @@ def test_the_fruit_is_found_and_graded_however_it_is_framed(grader, size, colour
     assert np.hypot(found.x - oval.x, found.y - oval.y) < 0.15 * oval.radius
     assert found.radius == pytest.approx(oval.radius, rel=0.15)
     assert grader.grade(photo).label == "C"
+
+
+@pytest.mark.parametrize("maturity", MATURITIES)
+def test_a_red_fruit_is_found_and_its_blush_is_no_blemish(grader, maturity):
+    finder, answers, table = FruitFinder(), [], np.full((480, 640, 3), (160, 175, 190), np.uint8)
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        red = skin.blushed(rng, paint_body(rng, maturity), skin.blush(rng, 1 + seed / 5))
+        photo = blend(table, posed(red, Oval(300, 250, 150, 110), (640, 480)))
+        assert len(finder.find(photo)) == 1
+        answers.append(grader.grade(photo))
+    assert [answer.label for answer in answers].count(UNSURE) <= 1
+    assert [answer.appearance for answer in answers].count("first") >= 9
+
+
+def test_real_red_fruit_that_it_never_saw_are_graded(grader, shared_data):
+    unseen = list(find_pictures([shared_data / "mango-blush"]))[:16]
+    assert [grader.grade_file(path).label for path in unseen].count(UNSURE) <= 1  # one is a blur
+
+
+@pytest.mark.parametrize("oval", [Oval(640, 480, 450, 330), Oval(900, 300, 150, 115)], ids=["large", "small"])
+def test_a_file_gets_the_answer_of_its_whole_picture(grader, oval, tmp_path):
+    write_picture(tmp_path / "1.jpg", lying_on(np.full((960, 1280, 3), 200, np.uint8), oval, "B"))
+    quick, whole = grader.grade_file(tmp_path / "1.jpg"), grader.grade(read_picture(tmp_path / "1.jpg"))
+    assert quick.label == whole.label != UNSURE
 
 
 def test_a_fruit_among_clutter_is_still_graded(grader):

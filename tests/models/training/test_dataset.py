@@ -68,12 +68,14 @@ def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, content):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("file,label\n1.jpg,Sideways", "line 2: 'Sideways' is not a label"),
-        ("file,label\n\n2.jpg,Up", "line 3: there is no picture '2.jpg'"),
+        ("file,label\n1.jpg,Sideways", "row 2: 'Sideways' is not a label"),
+        ("file,label\n\n2.jpg,Up", "row 3: there is no picture '2.jpg'"),
         ("file,label\n1.jpg,Up\n1.jpg,Down", "both Up and Down"),
         ("file,label,tip_degrees\n1.jpg,Up,noon", "'noon' is not an angle"),
         ("file,label,tip_degrees\n1.jpg,Up,3,5", "more cells"),
-        ("1.jpg,Up", "needs a header row"),
+        ("1.jpg,Up", "heading 'file'"),
+        ("file,kind\n1.jpg,Up", "gives no label.*ignored: 'kind'"),
+        ('file,label,group\n1.jpg,Up,"one\n1.jpg,Up,two', "row 2 has a stray or unclosed"),
         ("file,label", "no labelled pictures"),
     ],
 )

@@ -158,7 +158,7 @@ def purple(seed):
 def test_fine_tuning_learns_a_new_cultivar_and_keeps_the_old_ones(tmp_path):
     for seed in range(10):
         write_picture(tmp_path / "a" / f"{seed}.png", purple(seed))
-    fine_tune(read_examples(tmp_path), shipped_path("mango"), tmp_path / "tuned.onnx", steps=60)
+    fine_tune(read_examples(tmp_path), shipped_path("mango"), tmp_path / "tuned.onnx")
     old, new = MangoGrader(), MangoGrader(tmp_path / "tuned.onnx")
     before, after = (
         [grader.grade(purple(seed)).label for seed in range(20, 30)].count("A") for grader in (old, new)
@@ -173,7 +173,7 @@ def test_cross_validation_answers_for_every_photo_from_a_model_that_never_saw_it
     start, taught = MangoNetwork(), []
     load_trainable(start, shipped_path("mango"))
     monkeypatch.setattr(recipe, "pretrain", lambda *_: start)  # which would download the public weights
-    run = build.Build(folder_of(tmp_path, BY_ASPECT, 2), None, steps=1)
+    run = build.Build(folder_of(tmp_path, BY_ASPECT, 2), None, None, steps=1)
     teach = run._teach
     monkeypatch.setattr(
         run, "_teach", lambda examples, title: taught.append(examples) or teach(examples, title)
@@ -187,5 +187,5 @@ def test_cross_validation_answers_for_every_photo_from_a_model_that_never_saw_it
 
 
 def test_a_built_finder_takes_frames_of_any_shape(tmp_path):
-    build.build_finder(folder_of(tmp_path, {"first": "A"}, 3), tmp_path / "belt.onnx", steps=2)
+    build.build_finder(folder_of(tmp_path, {"first": "A"}, 3), None, tmp_path / "belt.onnx", steps=2)
     assert FruitFinder(tmp_path / "belt.onnx").find(np.zeros((700, 300, 3), np.uint8)) == []

@@ -1,6 +1,7 @@
 """Staging training views, so that background, light, gloss and camera tell nothing about a fruit's grade."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import cv2
@@ -42,6 +43,8 @@ class Augmenter:
         self._blemishes = {looks: [skin.blemishes(rng, looks) for _ in range(stock)] for looks in APPEARANCES}
         self._gloss = [skin.gloss(rng) for _ in range(stock)]
         self._pores = [paint(rng) for paint in (skin.pores, skin.pores, skin.mottle) * (stock // 6)]
+        self._blushes = [skin.blush(rng, rng.uniform(0.7, 2.8)) for _ in range(stock // 2)]
+        self._blooms = [skin.bloom(rng) for _ in range(stock // 4)]
         self._lights = [self._light() for _ in range(stock // 2)]
         self._grain = rng.standard_normal((2 * SIDE, 2 * SIDE, 3), np.float32)
 
@@ -56,6 +59,15 @@ class Augmenter:
         layer = self._turned(self.pick(self._blemishes[appearance]) if layer is None else layer)
         marks = cv2.max(host.marks, cv2.min(cv2.extractChannel(layer, 3), cv2.extractChannel(host.layer, 3)))
         return Specimen(blend(host.layer, layer), marks, host.maturity, appearance, False)
+
+    def reddened(self, specimen: Specimen) -> Specimen:
+        """The same fruit as a red cultivar: blushed, waxy or both."""
+        layer = specimen.layer
+        if sunned := self.chance(0.85):
+            layer = skin.blushed(self.rng, layer, self._turned(self.pick(self._blushes)))
+        if not sunned or self.chance(0.3):
+            layer = blend(layer, self._turned(self.pick(self._blooms)))
+        return replace(specimen, layer=layer)
 
     def stage(self, specimen: Specimen, neighbour: Specimen | None, *, far: bool) -> Sample:
         """A close view, as the grader judges; or a `far` one, from which it must find the fruit."""
@@ -86,8 +98,12 @@ class Augmenter:
         pose = self._pose(self.rng.uniform(0.92, 1.06), far=False)
         return self.photograph(cv2.warpAffine(square, pose, _SQUARE, borderMode=cv2.BORDER_REPLICATE), 0.4)
 
-    def no_fruit(self) -> Sample:
-        view = self.photograph(self._clutter() if self.chance(0.85) else self.pick(self._surfaces))
+    def no_fruit(self, decoy: Picture | None = None) -> Sample:
+        """Clutter or a bare surface; or another view of a `decoy`, which has been taken for a fruit."""
+        if decoy is None:
+            view = self.photograph(self._clutter() if self.chance(0.85) else self._surface())
+        else:
+            view = self.photograph(self._turned(decoy), 0.4)
         if self.chance(0.3):
             self._crop_tightly(view)
         return Sample(view, np.zeros((CELLS, CELLS, 2), np.uint8), False)
@@ -131,7 +147,7 @@ class Augmenter:
 
     def _background(self, posed: Picture, neighbour: Specimen | None, far: bool) -> Picture:
         rng = self.rng
-        view = self._clutter() if self.chance(0.35 if far else 0.1) else self.pick(self._surfaces)
+        view = self._clutter() if self.chance(0.35 if far else 0.1) else self._surface()
         if self.chance(0.5):
             view = blend(view, shadow_of(posed, (rng.normal(0, 8), rng.normal(0, 8)), rng.uniform(0.2, 0.85)))
         if neighbour:
@@ -139,6 +155,16 @@ class Augmenter:
             beside = Oval(SIDE / 2 + apart * np.cos(turn), SIDE / 2 + apart * np.sin(turn), RADIUS, RADIUS)
             view = blend(view, cv2.warpAffine(neighbour.layer, beside.matrix(SIZE, REACH), _SQUARE))
         return view
+
+    def _surface(self) -> Picture:
+        """At times as warm as cloth, card or wood, which are near to a blushed fruit's own colours."""
+        surface = self.pick(self._surfaces)
+        if self.chance(0.8):
+            return surface
+        warmth = self.rng.uniform(0.05, 0.7) ** 1.5
+        shades = cv2.cvtColor(surface, cv2.COLOR_BGR2GRAY)
+        tone = np.array([[1 - warmth], [1 - 0.55 * warmth], [1]]) * self.rng.uniform(110, 230)
+        return cv2.transform(shades, tone / (cv2.mean(shades)[0] + 1))
 
     def _clutter(self) -> Picture:
         if not self.clutter or self.chance(0.4):

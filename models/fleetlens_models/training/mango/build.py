@@ -11,16 +11,17 @@ import torch
 from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES
 from fleetlens_models.mango import finder
 from fleetlens_models.mango.grader import THRESHOLDS, MangoAnswer, MangoGrader
-from fleetlens_models.mango.views import GREY, RADIUS, SIDE, SPREAD, shrunk
+from fleetlens_models.mango.views import GREY, RADIUS, SIDE, SPREAD, Oval, shrunk, view_of
 from fleetlens_models.painters.coils import paint_coil
-from fleetlens_models.painters.layers import SIZE, cut_out
+from fleetlens_models.painters.layers import REACH, SIZE, cut_out
 from fleetlens_models.pictures import find_pictures, read_picture, write_picture
 from fleetlens_models.runtime import Card, Model
 from fleetlens_models.training.dataset import DatasetError, Example, folds_by_group, read_examples
 from fleetlens_models.training.export import export, trainable_path, write_card
-from fleetlens_models.training.mango import recipe, specimens
+from fleetlens_models.training.mango import recipe, red_fruit, specimens
 from fleetlens_models.training.mango.augment import Augmenter
 from fleetlens_models.training.mango.belt import BeltScenes, train_finder
+from fleetlens_models.training.mango.memory import write_memory
 from fleetlens_models.training.mango.network import PUBLIC_WEIGHTS, MangoNetwork
 from fleetlens_models.training.mango.sheets import captioned, tiled
 from fleetlens_models.training.mango.specimens import Specimen
@@ -41,10 +42,12 @@ _PUBLIC_CLUTTER = (
 class Build:
     """One run of the recipe. Its first part sees no labelled photo, so every fold may start from it."""
 
-    def __init__(self, folder: Path, clutter: Path | None, steps: int) -> None:
+    def __init__(self, folder: Path, clutter: Path | None, red: Path | None, steps: int) -> None:
         self.steps = steps
         self.fruit = read_specimens(folder)
         self.sources = [*_PUBLIC_SETS, *([_PUBLIC_CLUTTER] if clutter else []), "Painted fruit and blemishes"]
+        self.sources += [red_fruit.CREDIT] if red else []
+        self._red = _red_specimens(red)
         rng = np.random.default_rng(0)
         torch.manual_seed(0)
         # Every fourth is left out, to test that the grader declines what it has not seen.
@@ -68,6 +71,12 @@ class Build:
 
     def finish(self, out: Path) -> None:
         self._export(self._teach(list(self.fruit), "Learning every photo"), out)
+        self.remember(out)
+
+    def remember(self, model: Path) -> None:
+        kept, middle = list(self.fruit)[::3], Oval((SIZE - 1) / 2, (SIZE - 1) / 2, REACH, REACH)
+        views = [view_of(self.fruit[example].layer, middle)[..., :3] for example in kept]
+        write_memory(model, views, [example.label for example in kept])
 
     def save_mistakes(self, answers: Mapping[Example, MangoAnswer], path: Path) -> None:
         tiles = [
@@ -78,7 +87,8 @@ class Build:
         write_picture(path, tiled(tiles or [np.zeros((SIZE, SIZE, 3), np.uint8)], 10))
 
     def _teach(self, examples: Sequence[Example], title: str) -> MangoNetwork:
-        sampler = recipe.Sampler(self._studio, self._painted, [self.fruit[example] for example in examples])
+        real = [*(self.fruit[example] for example in examples), *self._red]
+        sampler = recipe.Sampler(self._studio, self._painted, real)
         return recipe.teach(self._start, sampler, self.steps, title)
 
     def _export(self, network: MangoNetwork, out: Path) -> None:
@@ -137,7 +147,7 @@ def finder_split(examples: Sequence[Example]) -> tuple[list[Example], list[Examp
     return folds_by_group(examples, 3)[0]
 
 
-def build_finder(folder: Path, out: Path, steps: int) -> None:
+def build_finder(folder: Path, red: Path | None, out: Path, steps: int) -> None:
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
     fruit = read_specimens(folder)
@@ -145,17 +155,23 @@ def build_finder(folder: Path, out: Path, steps: int) -> None:
     others = [
         one for source in real[::2] for one in (specimens.recoloured(rng, source), specimens.painted(rng))
     ]
-    network = train_finder(BeltScenes(Augmenter(rng, min(max(steps, 8), 120)), real + others), steps)
+    augmenter = Augmenter(rng, min(max(steps, 8), 120))
+    others += [*map(augmenter.reddened, (real + others)[::3]), *_red_specimens(red) * 3]
+    network = train_finder(BeltScenes(augmenter, real + others), steps)
     card = Card(
         task="belt",
         architecture="A small hourglass that marks each fruit's middle and oval",
         labels=["fruit"],
         input={"pixels": finder.PIXELS, **_PIXELS},
         thresholds={"fruit": finder.THRESHOLD},
-        training_data=[*_PUBLIC_SETS, "Painted fruit, belts and hands"],
+        training_data=[*_PUBLIC_SETS, *([red_fruit.CREDIT] if red else []), "Painted fruit, belts and hands"],
     )
     export(network, torch.randn(1, 3, 128, 160), card, out, any_size=True)
     trainable_path(out).unlink()  # it is rebuilt, never fine-tuned
+
+
+def _red_specimens(folder: Path | None) -> list[Specimen]:
+    return red_fruit.red_specimens(red_fruit.split_boxes(folder)[0]) if folder else []
 
 
 def _said(example: Example, answer: MangoAnswer) -> str:

@@ -1,6 +1,7 @@
 """How the grader is taught: first on painted fruit alone, then on photographs mixed with them."""
 
 import copy
+from collections import deque
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch.nn import functional
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import APPEARANCES, MATURITIES
 from fleetlens_models.mango.views import as_batch
+from fleetlens_models.pictures import Picture
 from fleetlens_models.training.loop import fast_precision, optimise
 from fleetlens_models.training.mango import specimens
 from fleetlens_models.training.mango.augment import Augmenter, Sample
@@ -36,9 +38,15 @@ class Sampler:
         self, augmenter: Augmenter, painted: Sequence[Specimen], real: Sequence[Specimen] = ()
     ) -> None:
         self.augmenter, self.painted = augmenter, painted
-        self._by_looks = [fruit for fruit in real if fruit.maturity is None]
+        self._by_looks = [fruit for fruit in real if fruit.appearance and not fruit.maturity]
         self._by_ripeness = [fruit for fruit in real if fruit.maturity is not None]
         self._recoloured = [specimens.recoloured(augmenter.rng, fruit) for fruit in self._by_looks * 3]
+        self._red = [fruit for fruit in real if not fruit.labelled]
+        self._reddened = [
+            specimens.recoloured(augmenter.rng, fruit, augmenter.pick(self._red))
+            for fruit in (self._by_looks if self._red else ())
+        ]
+        self._decoys: deque[Picture] = deque(maxlen=400)
         self._sound = [
             fruit for fruit in (*real, *self._recoloured) if fruit.appearance == fruit.measured == "first"
         ]
@@ -53,13 +61,28 @@ class Sampler:
 
     def sample(self) -> Sample:
         augmenter = self.augmenter
-        if augmenter.chance(0.1):
-            return augmenter.no_fruit()
+        if augmenter.chance(0.14):
+            again = self._decoys and augmenter.chance(0.3)
+            return augmenter.no_fruit(augmenter.pick(self._decoys) if again else None)
         return augmenter.stage(
             self._specimen(), self._specimen() if augmenter.chance(0.2) else None, far=augmenter.chance(0.14)
         )
 
+    def note_decoys(self, samples: Sequence[Sample], logits: Logits) -> None:
+        """Remember what nearly passed for fruit. Colour cannot rule it out, so it needs more lessons."""
+        for sample, logit in zip(samples, logits.fruit.flatten().tolist(), strict=True):
+            if not sample.fruit and logit > -2:
+                self._decoys.append(sample.view)
+
     def _specimen(self) -> Specimen:
+        augmenter = self.augmenter
+        for pool in (self._red, self._reddened):
+            if pool and augmenter.chance(0.04):
+                return augmenter.pick(pool)
+        fruit = self._green_or_yellow()
+        return augmenter.reddened(fruit) if augmenter.chance(0.22) else fruit
+
+    def _green_or_yellow(self) -> Specimen:
         augmenter = self.augmenter
         for pool, share in ((self._by_looks, 0.33), (self._recoloured, 0.2), (self._by_ripeness, 0.47)):
             if pool and augmenter.chance(share):
@@ -103,11 +126,13 @@ def loss_of(logits: Logits, samples: Sequence[Sample]) -> Tensor:
     appearance = torch.tensor([_TARGETS[sample.appearance] for sample in samples], dtype=torch.float)
     cells = torch.from_numpy(np.stack([sample.cells for sample in samples])).permute(0, 3, 1, 2) / 255
     cells[:, 1] = cells[:, 1].sqrt()  # most blemishes fill little of a cell
+    known = torch.ones(len(samples), 2, 1, 1)
+    known[:, 1, 0, 0] = torch.tensor([bool(s.maturity or s.appearance or not s.fruit) for s in samples])
     return (
         0.5 * functional.binary_cross_entropy_with_logits(logits.fruit, fruit)
         + functional.cross_entropy(logits.maturity, maturity)
         + 1.5 * functional.cross_entropy(logits.appearance, appearance)
-        + 6 * functional.binary_cross_entropy_with_logits(logits.cells, cells)
+        + 6 * functional.binary_cross_entropy_with_logits(logits.cells, cells, known)
     )
 
 
@@ -116,6 +141,7 @@ def _loss_at(network: MangoNetwork, sampler: Sampler) -> Callable[[int], Tensor]
         samples = [sampler.sample() for _ in range(BATCH)]
         with fast_precision():
             logits = network.judge(network.features(views_of(samples)))
+        sampler.note_decoys(samples, logits)
         return loss_of(logits, samples)
 
     return loss_at

@@ -31,6 +31,10 @@ class Specimen:
     photographed: bool = True  # so the layer's clear parts still hold the real table, stalk and shadow
 
     @property
+    def labelled(self) -> bool:
+        return bool(self.maturity or self.appearance)
+
+    @property
     def measured(self) -> Appearance | None:
         """The class that the area of its marks points to, if it plainly points to one."""
         share = self.marks.mean() / self.layer[..., 3].mean()
@@ -45,17 +49,25 @@ def photographed(layer: Picture, label: str) -> Specimen:
     return specimen if appearance else replace(specimen, appearance=specimen.measured)
 
 
+def unlabelled(layer: Picture) -> Specimen:
+    """A red fruit, whose marks `find_marks` cannot tell from its blush."""
+    return Specimen(layer, np.zeros((SIZE, SIZE), np.uint8), None, None)
+
+
 def painted(rng: Generator) -> Specimen:
     maturity = MATURITIES[rng.integers(3)]
     return Specimen(paint_body(rng, maturity), np.zeros((SIZE, SIZE), np.uint8), maturity, "first", False)
 
 
-def recoloured(rng: Generator, specimen: Specimen) -> Specimen:
-    """The same skin and blemishes at another maturity, so that colour says nothing of appearance."""
-    maturity = MATURITIES[rng.integers(3)]
+def recoloured(rng: Generator, specimen: Specimen, like: Specimen | None = None) -> Specimen:
+    """The same blemishes at another maturity, or on skin `like` another's, so that colour says nothing."""
+    if like:
+        maturity, new = like.maturity, _sound_skin(like)
+    else:
+        maturity = MATURITIES[rng.integers(3)]
+        new = skin_colour(rng, maturity)
     colour = specimen.layer[..., :3].astype(np.float32)
     old = _sound_skin(specimen)
-    new = skin_colour(rng, maturity, blush=rng.random() < 0.22)
     new *= (old[..., 1:2] / old[OUTWARD < 0.7, 1].mean()) ** 0.7  # keep most of the shading
     # Scars keep most of their own colour.
     strength = np.minimum(colour[..., 1] / old[..., 1], 1) * (1 - specimen.marks / np.float32(400))

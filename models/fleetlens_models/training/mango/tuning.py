@@ -21,10 +21,12 @@ from fleetlens_models.training.export import export, load_trainable
 from fleetlens_models.training.loop import fast_precision, optimise
 from fleetlens_models.training.mango import specimens
 from fleetlens_models.training.mango.augment import Augmenter
+from fleetlens_models.training.mango.memory import FIXED_LAYERS, Memory
 from fleetlens_models.training.mango.network import Logits, MangoNetwork
-from fleetlens_models.training.mango.recipe import EARLY_LAYERS, Sampler
+from fleetlens_models.training.mango.recipe import Sampler
 
-HALF_BATCH = 12  # the user's photos; as many painted scenes go with them
+_OWN, _PAINTED, _REMEMBERED = 12, 10, 20  # views of each sort in a step
+_ENOUGH = 0.9  # the chance that a label asks for; pressing on towards certainty only drags other fruit along
 
 
 def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | None = None) -> None:
@@ -35,11 +37,12 @@ def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | N
     load_trainable(teacher, base)
     teacher.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     student = copy.deepcopy(teacher).train()
-    student.features[:EARLY_LAYERS].requires_grad_(False)
+    student.features[:FIXED_LAYERS].requires_grad_(False)
     for layer in student.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.eval()  # a few photos must not shift the statistics of all fruit
 
+    memory = Memory.of(base)
     squares: dict[str, list[Picture]] = {}
     for example in with_progress(examples, "Finding the fruit"):
         photo = shrunk(read_picture(example.path), 1400)
@@ -51,14 +54,16 @@ def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | N
     shares = np.sqrt([len(group) for group in squares.values()])
 
     def loss_at(_step: int) -> Tensor:
-        labels = rng.choice(list(squares), HALF_BATCH, p=shares / shares.sum()).tolist()
+        labels = rng.choice(list(squares), _OWN, p=shares / shares.sum()).tolist()
         views = [augmenter.retake(augmenter.pick(squares[label])) for label in labels]
-        views += [sampler.sample().view for _ in range(HALF_BATCH)]
+        views += [sampler.sample().view for _ in range(_PAINTED)]
         with fast_precision():
             with torch.no_grad():
-                early = teacher.features[:EARLY_LAYERS](torch.from_numpy(as_batch(views)))
-                before = teacher.judge(teacher.features[EARLY_LAYERS:](early))
-            now = student.judge(student.features[EARLY_LAYERS:](early))
+                early = teacher.features[:FIXED_LAYERS](torch.from_numpy(as_batch(views)))
+                if memory:
+                    early = torch.cat([early, memory.draw(rng, _REMEMBERED).to(early.dtype)])
+                before = teacher.judge(teacher.features[FIXED_LAYERS:](early))
+            now = student.judge(student.features[FIXED_LAYERS:](early))
         return _loss(now, before, labels)
 
     optimise(student, loss_at, steps, 1e-3, weight_decay=0, title="Fine-tuning")
@@ -82,8 +87,6 @@ def _loss(now: Logits, before: Logits, labels: Sequence[str]) -> Tensor:
     """Keep the old answers, save for what a label rules out. The labelled views come first."""
     possible = torch.ones(len(now.fruit), 2, 3, dtype=torch.bool)
     possible[: len(labels)] = torch.tensor([implied_by(label) for label in labels])
-    weight = torch.full((len(now.fruit),), 0.5)
-    weight[: len(labels)] = 1
     fruit = before.fruit.sigmoid()
     fruit[: len(labels), 0] = torch.tensor([label != UNSURE for label in labels])
     loss = functional.binary_cross_entropy_with_logits(now.fruit, fruit)
@@ -91,6 +94,9 @@ def _loss(now: Logits, before: Logits, labels: Sequence[str]) -> Tensor:
     for aspect, (new, old) in enumerate(
         ((now.maturity, before.maturity), (now.appearance, before.appearance))
     ):
-        target = old.masked_fill(~possible[:, aspect], -torch.inf).softmax(1)
-        loss += (weight * functional.cross_entropy(new, target, reduction="none")).mean()
+        chances, ruled_out = old.softmax(1), ~possible[:, aspect]
+        doubt = chances.masked_fill(~ruled_out, 0).sum(1, keepdim=True)
+        corrected = old.masked_fill(ruled_out, -torch.inf).softmax(1)
+        target = corrected.lerp(chances, ((1 - _ENOUGH) / doubt).clamp(max=1))
+        loss += 2 * functional.cross_entropy(new, target)
     return loss
