@@ -1,7 +1,11 @@
 import json
+import os
+import subprocess
+import sys
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 
 from fleetlens_core.vocabulary import degrees_apart
@@ -9,6 +13,7 @@ from fleetlens_models.painters.coils import paint_coil, paint_tray
 from fleetlens_models.painters.fruit import paint_mango
 from fleetlens_models.pictures import encode_jpeg, read_picture, write_picture
 from support.command import fleetlens
+from support.programs import eventually
 from support.videos import write_belt_video
 
 
@@ -30,6 +35,31 @@ def test_an_unreadable_picture_is_named_and_the_rest_are_classified(tmp_path):
     half_written, missing = result.stderr.splitlines()
     assert "b.jpg: not a whole" in half_written
     assert "gone.jpg: No such file" in missing
+
+
+def test_many_pictures_keep_their_order(tmp_path):
+    coils = [encode_jpeg(paint_coil(1, tip, 420)) for tip in (0, 90, 180)]
+    for number in range(150):
+        (tmp_path / f"{number:03}.jpg").write_bytes(coils[number % 3])
+    labels = [line["label"] for line in lines(fleetlens("classify", "spiral", tmp_path, "--json"))]
+    assert labels == ["Up", "Right", "Down"] * 50
+
+
+def test_no_worker_outlives_a_killed_command(tmp_path):
+    write_picture(tmp_path / "0.jpg", paint_coil(1, 0))
+    for number in range(1, 3000):  # more answers than the pipe holds
+        os.link(tmp_path / "0.jpg", tmp_path / f"{number}.jpg")
+    command = [sys.executable, "-m", "fleetlens_cli", "classify", "spiral", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+    eventually(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers))
+
+
+def test_a_coil_is_found_in_a_capture_that_is_no_crop(tmp_path):
+    write_picture(tmp_path / "capture.jpg", paint_tray(1, [[180]])[0])
+    assert lines(fleetlens("classify", "spiral", tmp_path, "--json"))[0]["label"] == "Down"
 
 
 def test_a_mango_gets_words_and_a_blank_picture_is_unsure(tmp_path):

@@ -1,10 +1,9 @@
 """`classify`, `locate` and `count`: the models' answers about files."""
 
 import json
-import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,19 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.vocabulary import GRADE_WORDS, UNSURE, Task, is_risky, turn_advice
+from fleetlens_core.risk import CoilRule, short_advice
+from fleetlens_core.vocabulary import GRADE_WORDS, UNSURE, Task
 
 if TYPE_CHECKING:
-    from fleetlens_models.mango.grader import MangoAnswer
-    from fleetlens_models.pictures import Picture
-    from fleetlens_models.spiral.classifier import CoilAnswer
-
-    Answer = CoilAnswer | MangoAnswer
+    from fleetlens_models.answering import Answer
 
 AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON Lines.")]
 ModelFile = Annotated[Path | None, Parameter(help="A model file to use in place of the shipped one.")]
-
-_ENOUGH_PIXELS = 720  # a side; more adds nothing that the models see
 
 
 def classify(task: Task, paths: list[Path], /, *, as_json: AsJson = False, model: ModelFile = None) -> int:
@@ -33,36 +27,23 @@ def classify(task: Task, paths: list[Path], /, *, as_json: AsJson = False, model
     Parameters
     ----------
     task
-        spiral for crops around one coil, mango for photos of one fruit.
+        spiral for pictures of one coil, cropped or not; mango for photos of one fruit.
     paths
         Pictures, or folders of them.
     """
-    from concurrent.futures import ThreadPoolExecutor
-
-    from fleetlens_models.pictures import PictureError, find_pictures, read_picture
+    from fleetlens_models.answering import answer_all
+    from fleetlens_models.pictures import PictureError, find_pictures
 
     files = list(find_pictures(paths))
     if not files:
         raise FleetlensError(f"no pictures in {', '.join(map(str, paths))}")
-    judge = _judge(task, model)
-
-    def attempt(file: Path) -> "Answer | PictureError":
-        try:
-            return judge(read_picture(file, _ENOUGH_PIXELS))
-        except PictureError as error:
-            return error
-
     unreadable = 0
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    try:
-        for file, answer in zip(files, _with_progress(pool.map(attempt, files), len(files)), strict=True):
-            if isinstance(answer, PictureError):
-                unreadable += 1
-                print(f"fleetlens: {answer}", file=sys.stderr)
-            else:
-                _report({"file": str(file)}, str(file), answer, as_json)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for file, answer in zip(files, _with_progress(answer_all(task, model, files), len(files)), strict=True):
+        if isinstance(answer, PictureError):
+            unreadable += 1
+            print(f"fleetlens: {answer}", file=sys.stderr)
+        else:
+            _report({"file": str(file)}, str(file), answer, as_json)
     return 1 if unreadable else 0
 
 
@@ -85,8 +66,9 @@ def locate(
 
     _refuse_to_overwrite(picture, out)
     scene = read_picture(picture)
-    circles = CoilLocator().locate(scene)
-    answers = CoilClassifier(model).classify_near(scene, circles)
+    classifier = CoilClassifier(model)
+    circles = CoilLocator(classifier=classifier).locate(scene)
+    answers = classifier.classify_near(scene, circles)
     for circle, answer in zip(circles, answers, strict=True):
         x, y, radius = map(round, circle)
         _report({"x": x, "y": y, "radius": radius}, f"x {x:<5} y {y:<5} radius {radius:<4}", answer, as_json)
@@ -121,16 +103,6 @@ def count(
     print(", ".join([f"{tally.total()} fruit", *shares]), file=sys.stderr)
 
 
-def _judge(task: Task, model: Path | None) -> "Callable[[Picture], Answer]":
-    if task == "spiral":
-        from fleetlens_models.spiral.classifier import CoilClassifier
-
-        return CoilClassifier(model).classify
-    from fleetlens_models.mango.grader import MangoGrader
-
-    return MangoGrader(model).grade
-
-
 def _refuse_to_overwrite(source: Path, out: Path | None) -> None:
     if out and out.exists() and source.exists() and out.samefile(source):
         raise FleetlensError(f"--out would overwrite {source}; name another file")
@@ -160,8 +132,9 @@ def _report(place: dict[str, Any], heading: str, answer: "Answer", as_json: bool
 def _coil_words(fields: dict[str, Any]) -> str:
     if fields["label"] == UNSURE:
         return str(fields["reason"])
-    tip = fields["tip_degrees"]
-    return f"tip at {tip:.0f} degrees" + (f". Risk: {turn_advice(tip)}" if is_risky(fields["label"]) else "")
+    label, tip, rule = fields["label"], fields["tip_degrees"], CoilRule()
+    risk = f". Risk: {short_advice(rule.turn(label, 'right', tip))}" if rule.is_risky(label) else ""
+    return f"tip at {tip:.0f} degrees{risk}"
 
 
 def _mango_words(fields: dict[str, Any]) -> str:

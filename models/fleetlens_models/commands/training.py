@@ -14,6 +14,12 @@ from fleetlens_models.commands.classify import ModelFile
 
 if TYPE_CHECKING:
     from fleetlens_models.training.dataset import Example
+    from fleetlens_models.training.regression import Trial
+
+_PROVES_LITTLE = (
+    "The pictures are all of one group, as far as their names and folders tell, so the held-out score proves"
+    " little: it was taken on near-duplicates. Put other lots or machines in folders of their own."
+)
 
 
 def train(
@@ -25,7 +31,7 @@ def train(
     use_all: Annotated[bool, Parameter(negative=())] = False,
     steps: Annotated[int | None, Parameter(validator=validators.Number(gte=10, lte=20_000))] = None,
 ) -> None:
-    """Fine-tune a model on your own pictures, then compare old and new on some that it has not seen.
+    """Fine-tune a model on your own pictures, then compare old and new on some of them and on what it knew.
 
     Parameters
     ----------
@@ -36,25 +42,31 @@ def train(
     base
         The model to start from, with its .safetensors beside it. Default: the shipped one.
     use_all
-        Hold nothing out. The model learns from every picture, and there is no comparison.
+        Hold nothing out. The model learns from every picture, and is scored only on what it knew.
     steps
         How long to train. Default: more for more pictures.
     """
+    # PyTorch's threads spin while they wait, which beside a running server costs more than it gains.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import shlex
     import tempfile
 
+    import msgspec
     from rich.console import Console
 
     from fleetlens_models.runtime import Model
-    from fleetlens_models.training.dataset import hold_out, read_examples, task_of
+    from fleetlens_models.training import regression
+    from fleetlens_models.training.dataset import hold_out, is_one_group, read_examples, task_of
+    from fleetlens_models.training.export import trainable_path, write_card
     from fleetlens_models.training.judging import comparison, judge
+    from fleetlens_models.training.lessons import lessons_path, read_lessons, write_lessons
 
     examples = read_examples(folder)
     task = task_of(examples)
     old = Model(task, base)
     named = out.suffix.lower() == ".onnx"
-    if named and out.exists():
-        raise FleetlensError(f"{out} already exists; move it, or name another file with --out")
+    if named and (taken := next(filter(Path.exists, (out, lessons_path(out))), None)):
+        raise FleetlensError(f"{taken} already exists; move it, or name another file with --out")
     destination = out.parent if named else out
     destination.mkdir(parents=True, exist_ok=True)
     taught, held_out = (examples, []) if use_all else hold_out(examples)
@@ -63,15 +75,29 @@ def train(
     before = judge(task, old.path, held_out)
     with tempfile.TemporaryDirectory(dir=destination, prefix=".training-") as scratch:
         draft = Path(scratch) / "model.onnx"
-        _fine_tuner(task)(taught, old.path, draft, steps)
+        earlier = read_lessons(old.path, Path(scratch) / "earlier", examples)
+        _fine_tuner(task)([*taught, *earlier], old.path, draft, steps)
+        after = judge(task, draft, held_out)
+        rights = [sum(scores.right for scores in each.values()) for each in (before, after)]
+        trials = [regression.Trial("held-out pictures", len(held_out), *rights)] if held_out else []
+        trials += _earlier_trials(task, old.path, draft, earlier)
+        write_card(
+            draft, msgspec.structs.replace(Model(task, draft).card, scores=regression.card_scores(trials))
+        )
+        write_lessons(draft, [*earlier, *taught])
         name = Model(task, draft).name
         written = out if named else out / f"{name}.onnx"
-        draft.with_suffix(".safetensors").replace(written.with_suffix(".safetensors"))
-        draft.replace(written)
-    after = judge(task, written, held_out)
+        for path_of in (trainable_path, lessons_path, Path):
+            path_of(draft).replace(path_of(written))
     for aspect in before:
         Console().print(comparison(before[aspect], after[aspect], old.name, name))
-    if sum(scores.right for scores in after.values()) < sum(scores.right for scores in before.values()):
+    Console().print(regression.trials_table(trials))
+    if held_out and is_one_group(examples):
+        print(_PROVES_LITTLE)
+    if losses := regression.losses(trials):
+        print(f"Wrote {written}, but it is clearly worse than before: {losses}.")
+        print("`fleetlens model publish` will refuse it. Check the labels, or add pictures of other kinds.")
+    elif rights[1] < rights[0]:
         print(f"Wrote {written}, but it does worse than {old.name}. Check the labels, or add pictures.")
     else:
         print(f"Wrote {written}. To try it: fleetlens model publish {shlex.quote(str(written))} --unit NAME")
@@ -117,9 +143,8 @@ def explain(
     """
     from collections import Counter
 
-    from fleetlens_models.pictures import find_pictures, read_picture
+    from fleetlens_models.pictures import ENOUGH_PIXELS, find_pictures, read_picture
     from fleetlens_models.runtime import Model
-    from fleetlens_models.training.judging import ENOUGH_PIXELS
 
     if task == "spiral":
         from fleetlens_models.training.spiral.explain import explain as draw
@@ -142,9 +167,20 @@ def explain(
             print(f"{file} -> {written}")
 
 
+def _earlier_trials(task: Task, base: Path, new: Path, earlier: "Sequence[Example]") -> "list[Trial]":
+    """The shipped model's own lessons are held against it, so that small losses cannot add up unseen."""
+    from fleetlens_models.runtime import shipped_path
+    from fleetlens_models.training.mango.memory import Memory
+    from fleetlens_models.training.regression import Trial, painted_trial, run_trial
+
+    trials = [run_trial("your earlier pictures", task, base, new, earlier)] if earlier else []
+    if task == "mango" and (memory := Memory.of(new)):
+        rights = map(memory.count_right, (shipped_path(task), new))
+        trials.append(Trial("the shipped model's photos", len(memory.labels), *rights))
+    return [*trials, painted_trial(task, None, new, new.parent)]
+
+
 def _fine_tuner(task: Task) -> "Callable[[Sequence[Example], Path, Path, int | None], None]":
-    # PyTorch's threads spin while they wait, which beside a running server costs more than it gains.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if task == "spiral":
         from fleetlens_models.training.spiral.tuning import fine_tune
     else:

@@ -2,21 +2,17 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rich.table import Table
 
 from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, Task
-from fleetlens_models.mango.grader import MangoGrader
-from fleetlens_models.pictures import Picture, read_picture
+from fleetlens_models.answering import answerer
 from fleetlens_models.progress import with_progress
-from fleetlens_models.spiral.classifier import CoilClassifier
 from fleetlens_models.training.dataset import Example
 from fleetlens_models.training.scores import Scores
-
-ENOUGH_PIXELS = 720
 
 _ASPECTS: dict[str, Sequence[str]] = {
     "placement": PLACEMENTS,
@@ -28,17 +24,17 @@ _ASPECTS: dict[str, Sequence[str]] = {
 
 def judge(task: Task, model: Path | None, examples: Sequence[Example]) -> dict[str, Scores]:
     """Scores for each aspect that the labels speak of: placement, grade, maturity or appearance."""
-    answer = _answerer(task, model)
+    answer, first = answerer(task, model), "placement" if task == "spiral" else "grade"
     truths, answers = defaultdict(list), defaultdict(list)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
     try:
-        results = pool.map(lambda example: answer(read_picture(example.path, ENOUGH_PIXELS)), examples)
+        results = pool.map(lambda example: answer(example.path), examples)
         shown = with_progress(results, "Scoring", len(examples))
         for example, result in zip(examples, shown, strict=True):
             # A picture labelled Unsure belongs to the first aspect, the only one that can decline.
-            aspect = next((name for name in result if example.label in _ASPECTS[name]), next(iter(result)))
+            aspect = next((name for name, labels in _ASPECTS.items() if example.label in labels), first)
             truths[aspect].append(example.label)
-            answers[aspect].append(result[aspect])
+            answers[aspect].append(getattr(result, "label" if aspect == first else aspect))
     finally:
         pool.shutdown(cancel_futures=True)
     return {
@@ -57,16 +53,3 @@ def comparison(old: Scores, new: Scores, old_name: str, new_name: str) -> Table:
     table.add_section()
     table.add_row("All", str(old.count), f"{old.accuracy:.1%}", f"{new.accuracy:.1%}")
     return table
-
-
-def _answerer(task: Task, model: Path | None) -> Callable[[Picture], dict[str, str]]:
-    if task == "spiral":
-        classifier = CoilClassifier(model)
-        return lambda picture: {"placement": classifier.classify(picture).label}
-    grader = MangoGrader(model)
-
-    def grade(picture: Picture) -> dict[str, str]:
-        answer = grader.grade(picture)
-        return {"grade": answer.label, "maturity": answer.maturity, "appearance": answer.appearance}
-
-    return grade

@@ -45,7 +45,7 @@ def test_train_infers_the_task_and_ends_with_old_against_new(tmp_path, capsys):
         for grade in "AC":
             write_picture(tmp_path / "fruit" / grade / f"day{seed}__1.jpg", paint_mango(seed, grade))
     train(tmp_path / "fruit", out=tmp_path / "out", steps=10)
-    written, weights = sorted((tmp_path / "out").iterdir())
+    written, weights, _ = sorted((tmp_path / "out").iterdir())
     assert (written.stem, weights.suffix) == (Model("mango", written).name, ".safetensors")
     printed = capsys.readouterr()
     assert "holding out 2 picture(s) in 1 group(s)" in printed.err
@@ -53,12 +53,10 @@ def test_train_infers_the_task_and_ends_with_old_against_new(tmp_path, capsys):
     assert f"New ({written.stem})" in printed.out
 
 
-def test_train_will_not_overwrite_a_model_nor_judge_by_what_it_learnt(coils, tmp_path):
+def test_train_will_not_overwrite_a_model(coils, tmp_path):
     (tmp_path / "best.onnx").touch()
     with pytest.raises(FleetlensError, match="already exists"):
         train(coils, out=tmp_path / "best.onnx")
-    with pytest.raises(FleetlensError, match="none can be held out"):
-        train(coils, out=tmp_path)
 
 
 def test_explain_draws_every_picture_though_their_names_are_alike(coils, tmp_path):
