@@ -2,6 +2,8 @@
 
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -9,14 +11,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.figures import Figure
+from benchmarks.figures import DATA, Figure
+from benchmarks.rivals import SCRIPT, export_paper_network
+from fleetlens_core.vocabulary import GRADES, Task
 from fleetlens_models.painters.coils import paint_coil, paint_tray
 from fleetlens_models.painters.fruit import paint_mango
-from fleetlens_models.pictures import write_picture
+from fleetlens_models.pictures import find_pictures, read_picture, write_picture
 from support.command import Running, exported, fleetlens
 from support.videos import write_belt_video
 
-MANY = 10_000
+PICTURES: dict[Task, int] = {"spiral": 6000, "mango": 3000}
+_DIFFERENT = 200
 
 
 def measure() -> list[Figure]:
@@ -33,8 +38,7 @@ def measure() -> list[Figure]:
             timed("", "classify spiral coil.jpg", 0.5),
             timed("", "classify mango mango.jpg", 0.5),
             timed(", 12 megapixels", "classify mango mango-large.jpg", 0.5),
-            timed(f", {MANY:,} pictures", "classify spiral coils", rounds=1),
-            timed(f", {MANY:,} pictures", "classify mango mangoes", rounds=1),
+            *(against_script(task, count, folder) for task, count in PICTURES.items()),
             timed(", 1280x720", "locate tray.jpg"),
             timed(", 50 megapixels", "locate tray-large.jpg", rounds=3),
             timed(", an hour of 640x480 at 30 frames a second", "count hour.ts", rounds=1),
@@ -61,10 +65,45 @@ def _paint_inputs(folder: Path) -> None:
         write_picture(folder / f"{name}.jpg", picture)
     write_belt_video(folder / "part.ts", seconds=20, rate=30)
     (folder / "hour.ts").write_bytes((folder / "part.ts").read_bytes() * 180)  # this format joins end to end
-    for one, many in (("coil", "coils"), ("mango", "mangoes")):
-        (folder / many).mkdir()
-        for number in range(MANY):
-            os.link(folder / f"{one}.jpg", folder / many / f"{number}.jpg")
+
+
+def against_script(task: Task, count: int, folder: Path, rounds: int = 3) -> Figure:
+    """Whole processes on all cores, by turns. Doubtful pictures take us longer, so the pictures vary."""
+    kind, pictures = _pictures_for(task)
+    (folder / task).mkdir()
+    for number in range(count):
+        if number < len(pictures):
+            write_picture(folder / task / f"{number}.jpg", pictures[number])
+        else:
+            os.link(folder / task / f"{number % len(pictures)}.jpg", folder / task / f"{number}.jpg")
+    script = [sys.executable, "-c", SCRIPT, export_paper_network(task, folder), folder / task]
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append(_seconds(f"classify {task} {task}", folder))
+        started = time.perf_counter()
+        subprocess.run(script, check=True, capture_output=True)
+        theirs.append(time.perf_counter() - started)
+    seconds, rival = statistics.median(ours), statistics.median(theirs)
+    what = f"`classify {task}`, {count:,} {kind}, against a script that runs the paper's network"
+    return Figure(
+        what, f"{seconds:.2f} s against {rival:.2f} s: {rival / seconds:.1f}x", "2x", rival >= 2 * seconds
+    )
+
+
+def _pictures_for(task: Task) -> tuple[str, list[cv2.typing.MatLike]]:
+    if task == "spiral":
+        return "painted crops of 420 pixels", [
+            paint_coil(seed, 37 * seed % 360, 420) for seed in range(_DIFFERENT)
+        ]
+    if not (DATA / "mango").is_dir():
+        return "painted fruit of 640 pixels", [
+            paint_mango(seed, GRADES[seed % 5], 640) for seed in range(_DIFFERENT)
+        ]
+    photos = [read_picture(path) for path in list(find_pictures([DATA / "mango"]))[::5]]
+    scales = [640 / max(photo.shape) for photo in photos]
+    return "photos of 640 pixels", [
+        cv2.resize(photo, None, fx=by, fy=by) for photo, by in zip(photos, scales, strict=True)
+    ]
 
 
 def _seconds(command: str, folder: Path) -> float:

@@ -8,20 +8,21 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 
 from benchmarks.figures import DATA, Figure, median_seconds
+from benchmarks.rivals import export_paper_network
+from fleetlens_core.vocabulary import GRADES
 from fleetlens_models.mango.counter import BeltCounter
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.mango.video import count_video
 from fleetlens_models.mango.views import as_batch, view_of
 from fleetlens_models.painters.belt import PaintedBelt
 from fleetlens_models.painters.fruit import paint_mango
-from fleetlens_models.runtime import Card, Model
+from fleetlens_models.pictures import read_picture
+from fleetlens_models.runtime import Model
 from fleetlens_models.training.dataset import read_examples
-from fleetlens_models.training.export import export
 from fleetlens_models.training.mango.build import finder_split
-from fleetlens_models.training.mango.squeezenet import SIDE, PaperModel, paper_batch, paper_view
+from fleetlens_models.training.mango.squeezenet import SIDE, paper_batch, paper_view
 
 RATE = 30
 PER_SECOND = 10
@@ -42,16 +43,14 @@ def measure() -> list[Figure]:
     photos = [one.path for one in finder_split(read_examples(mangoes))[1]] if mangoes.is_dir() else []
     with tempfile.TemporaryDirectory() as folder:
         return [
-            *_grading(grader, Path(folder)),
+            *_grading(grader, photos, Path(folder)),
             _count_error(grader, photos),
             _video(grader, photos, Path(folder)),
         ]
 
 
-def _grading(grader: MangoGrader, folder: Path) -> Iterator[Figure]:
-    card = Card(task="mango", architecture="Model 4", labels=list("ABCDE"), input={})
-    export(PaperModel(4), torch.zeros(1, 3, SIDE, SIDE), card, folder / "model-4.onnx")
-    rival, photo = Model("mango", folder / "model-4.onnx"), paint_mango(0, "B", 640)
+def _grading(grader: MangoGrader, photos: Sequence[Path], folder: Path) -> Iterator[Figure]:
+    rival, photo = Model("mango", export_paper_network("mango", folder)), paint_mango(0, "B", 640)
     ours = np.ascontiguousarray(as_batch([view_of(photo, grader.find(photo))]))
     theirs = paper_batch([paper_view(photo, SIDE)]).contiguous().numpy()
     seconds = median_seconds(
@@ -62,12 +61,26 @@ def _grading(grader: MangoGrader, folder: Path) -> Iterator[Figure]:
     yield Figure("Mango network against the paper's Model 4, one thread", measured, "4x or more", ratio >= 4)
     megabytes = grader.model.path.stat().st_size / 2**20
     yield Figure("Mango model file", f"{megabytes:.2f} MB", "under 0.87 MB", megabytes < 0.87)
-    phone = cv2.resize(photo, (4000, 3000))
+    real = [read_picture(path) for path in photos[::3]]
+    pictures = real or [paint_mango(seed, GRADES[seed % 5], 640) for seed in range(100)]
+
+    def as_the_paper_does(picture: cv2.typing.MatLike) -> object:
+        return rival.run(paper_batch([paper_view(picture, SIDE)]).contiguous().numpy())
+
     seconds = median_seconds(
-        {"640x640": lambda: grader.grade(photo), "4000x3000": lambda: grader.grade(phone)}, 40
+        {
+            "ours": lambda: list(map(grader.grade, pictures)),
+            "theirs": lambda: list(map(as_the_paper_does, pictures)),
+        },
+        7,
     )
-    for size, taken in seconds.items():
-        yield Figure(f"Mango picture to answer, {size}: finding, then four views", f"{taken * 1e3:.1f} ms")
+    ours_ms, theirs_ms = (1e3 * seconds[name] / len(pictures) for name in ("ours", "theirs"))
+    what = f"Mango picture to answer, one thread, against the paper's steps: mean of {len(pictures)} "
+    measured = f"{ours_ms:.2f} ms against {theirs_ms:.2f} ms: {theirs_ms / ours_ms:.1f}x"
+    yield Figure(what + ("photos" if real else "painted fruit"), measured, "2x", theirs_ms >= 2 * ours_ms)
+    phone = cv2.resize(photo, (4000, 3000))
+    taken = median_seconds({"ours": lambda: grader.grade(phone)}, 40)["ours"]
+    yield Figure("Mango picture to answer, 4000x3000", f"{taken * 1e3:.1f} ms")
 
 
 def _count_error(grader: MangoGrader, photos: Sequence[Path]) -> Figure:
