@@ -47,6 +47,16 @@ def test_editing_a_machine_keeps_what_was_changed_elsewhere_meanwhile(browser, s
     assert (machine.site, machine.route) == ("Harbour", "South")
 
 
+def test_a_rename_goes_from_its_form_to_its_question(browser, served):
+    with visit(browser, f"{served.url}/machine?machine=vm-1") as page:
+        page.get_by_role("button", name="Rename").click()
+        page.get_by_role("textbox", name="New name").fill("VM-7")
+        page.get_by_role("button", name="See what will change").click()
+        page.get_by_role("alertdialog", name="Rename VM-1?").get_by_role("button", name="Rename").click()
+        expect(page.get_by_role("heading", name="VM-7")).to_be_visible()
+        expect(page.get_by_role("alertdialog")).to_have_count(0)
+
+
 def test_two_taps_on_roll_back_withdraw_one_model_and_an_answered_tap_is_not_sent_again(browser, served):
     for name in ("spiral-1", "spiral-2", "spiral-3"):
         rollout.publish(served.database, name.encode(), "spiral", name)
