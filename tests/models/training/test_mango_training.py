@@ -158,7 +158,7 @@ def purple(seed):
 def test_fine_tuning_learns_a_new_cultivar_and_keeps_the_old_ones(tmp_path):
     for seed in range(10):
         write_picture(tmp_path / "a" / f"{seed}.png", purple(seed))
-    fine_tune(read_examples(tmp_path), shipped_path("mango"), tmp_path / "tuned.onnx")
+    fine_tune(read_examples(tmp_path), shipped_path("mango"), tmp_path / "tuned.onnx", steps=60)
     old, new = MangoGrader(), MangoGrader(tmp_path / "tuned.onnx")
     before, after = (
         [grader.grade(purple(seed)).label for seed in range(20, 30)].count("A") for grader in (old, new)

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fleetlens_core.vocabulary import APPEARANCES, MATURITIES, UNSURE, grade_of
+from fleetlens_models.mango.finder import FruitFinder
 from fleetlens_models.mango.grader import MangoGrader
-from fleetlens_models.mango.views import as_batch, shrunk, view_of
+from fleetlens_models.mango.views import RADIUS, SIDE, as_batch, shrunk, view_of
 from fleetlens_models.painters.layers import REACH, SIZE
 from fleetlens_models.pictures import Picture, read_picture
 from fleetlens_models.progress import with_progress
@@ -20,19 +21,21 @@ from fleetlens_models.training.dataset import Example
 from fleetlens_models.training.export import export, load_trainable
 from fleetlens_models.training.loop import fast_precision, optimise
 from fleetlens_models.training.mango import specimens
-from fleetlens_models.training.mango.augment import Augmenter
+from fleetlens_models.training.mango.augment import CELLS, Augmenter
 from fleetlens_models.training.mango.memory import FIXED_LAYERS, Memory
 from fleetlens_models.training.mango.network import Logits, MangoNetwork
 from fleetlens_models.training.mango.recipe import Sampler
 
 _OWN, _PAINTED, _REMEMBERED = 12, 10, 20  # views of each sort in a step
 _ENOUGH = 0.9  # the chance that a label asks for; pressing on towards certainty only drags other fruit along
+_MIDDLES = (torch.arange(CELLS) + 0.5) * SIDE / CELLS - SIDE / 2
+_FRUIT_IN_VIEW = ((RADIUS - torch.hypot(_MIDDLES, _MIDDLES[:, None])) * CELLS / SIDE + 0.5).clamp(0, 1)
 
 
 def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | None = None) -> None:
     """Labels are grades, maturities or appearances; Unsure marks a picture with no fruit to grade."""
     steps = steps or min(100 + 2 * len(examples), 700)
-    grader = MangoGrader(base)
+    grader, finder = MangoGrader(base), FruitFinder()
     teacher = MangoNetwork().eval()
     load_trainable(teacher, base)
     teacher.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -46,7 +49,10 @@ def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | N
     squares: dict[str, list[Picture]] = {}
     for example in with_progress(examples, "Finding the fruit"):
         photo = shrunk(read_picture(example.path), 1400)
-        squares.setdefault(example.label, []).append(view_of(photo, grader.find(photo), SIZE, REACH))
+        # The finder goes by shape, so it places fruit of a colour that the grader has yet to learn.
+        unknown = example.label != UNSURE and grader.grade(photo).label == UNSURE
+        oval = (unknown and finder.glance(photo)) or grader.find(photo)
+        squares.setdefault(example.label, []).append(view_of(photo, oval, SIZE, REACH))
     rng = np.random.default_rng(0)
     augmenter = Augmenter(rng, max(steps // 4, 8))
     sampler = Sampler(augmenter, [specimens.painted(rng) for _ in range(steps // 3 + 1)])
@@ -89,8 +95,11 @@ def _loss(now: Logits, before: Logits, labels: Sequence[str]) -> Tensor:
     possible[: len(labels)] = torch.tensor([implied_by(label) for label in labels])
     fruit = before.fruit.sigmoid()
     fruit[: len(labels), 0] = torch.tensor([label != UNSURE for label in labels])
+    cells = before.cells.sigmoid()
+    missed = (fruit == 1) & (before.fruit.sigmoid() < _ENOUGH)
+    cells[missed[:, 0], 0] = _FRUIT_IN_VIEW
     loss = functional.binary_cross_entropy_with_logits(now.fruit, fruit)
-    loss += 4 * functional.binary_cross_entropy_with_logits(now.cells, before.cells.sigmoid())
+    loss += 4 * functional.binary_cross_entropy_with_logits(now.cells, cells)
     for aspect, (new, old) in enumerate(
         ((now.maturity, before.maturity), (now.appearance, before.appearance))
     ):
