@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, false, func, literal, or_, select, true
+from sqlalchemy import ColumnElement, and_, false, func, literal, or_, select, true, union_all
 
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils
@@ -14,7 +14,10 @@ from fleetlens_core.names import natural
 MOST_WORDS = 8
 
 RETIRED_MACHINES = select(machines.c.id).where(machines.c.retired_at.is_not(None)).correlate(None)
-COIL_IN_USE = coils.c.retired_at.is_(None) & coils.c.machine_id.not_in(RETIRED_MACHINES)
+RETIRED_COILS = union_all(
+    select(coils.c.id).where(coils.c.retired_at.is_not(None)).correlate(None),
+    select(coils.c.id).where(coils.c.machine_id.in_(RETIRED_MACHINES)).correlate(None),
+)
 
 _NO_TEXT: ColumnElement[str] = literal("")
 

@@ -132,11 +132,19 @@ def list_unapproved(
 
 
 def _unapproved(scope: Scope) -> Select[*tuple[Any, ...]]:
-    troubled = coils.c.id.in_(select(incidents.c.coil_id).where(IS_UNRESOLVED))
+    # Looked up for each incident. Given a join, PostgreSQL would read every coil of the fleet.
+    homeless = select(coils.c.machine_id).filter_by(id=incidents.c.coil_id, home_degrees=None)
+    troubled = (
+        select(homeless.scalar_subquery().label("machine_id"))
+        .select_from(incidents)
+        .where(IS_UNRESOLVED)
+        .cte()
+        .prefix_with("MATERIALIZED")
+    )
     return (
         select(*machines.c["id", "name", "site", "model"])
-        .join_from(coils, machines)
-        .where(troubled, coils.c.home_degrees.is_(None), scope.holds())
+        .join_from(troubled, machines, troubled.c.machine_id == machines.c.id)
+        .where(scope.holds())
         .group_by(machines.c.id)
     )
 

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta, tzinfo
 
 from sqlalchemy import and_, case, func, or_, select
 
-from fleetlens_backend.fleet.scope import COIL_IN_USE, EVERYTHING, Scope
+from fleetlens_backend.fleet.scope import EVERYTHING, RETIRED_COILS, Scope
 from fleetlens_backend.fleet.times import day_bounds
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils, incidents
@@ -63,10 +63,7 @@ def fix_record(
         select(incidents.c.coil_id, times)
         .where(func.coalesce(incidents.c.resolved_at, now) >= now - RECORD_DAYS * 86_400, is_within(scope))
         .group_by(incidents.c.coil_id)
-        .having(
-            func.count() > 1,
-            select(coils.c.id).where(coils.c.id == incidents.c.coil_id, COIL_IN_USE).exists(),
-        )
+        .having(func.count() > 1, incidents.c.coil_id.not_in(RETIRED_COILS))
         .order_by(times.desc(), incidents.c.coil_id)
         .limit(limit)
         .subquery()
