@@ -65,7 +65,7 @@ def _grading(grader: MangoGrader, photos: Sequence[Path], folder: Path) -> Itera
     pictures = real or [paint_mango(seed, GRADES[seed % 5], 640) for seed in range(100)]
 
     def as_the_paper_does(picture: cv2.typing.MatLike) -> object:
-        return rival.run(paper_batch([paper_view(picture, SIDE)]).contiguous().numpy())
+        return rival.run(cv2.dnn.blobFromImage(paper_view(picture, SIDE), 1 / 58, mean=(115,) * 3))
 
     seconds = median_seconds(
         {

@@ -4,7 +4,6 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -121,7 +120,8 @@ def _with_progress(results: Iterable[Any], total: int) -> Iterable[Any]:
 
 
 def _report(place: dict[str, Any], heading: str, answer: "Answer", as_json: bool) -> None:
-    fields = asdict(answer) | {"confidence": round(answer.confidence, 4)}
+    fields = {name: getattr(answer, name) for name in answer.__match_args__}  # `asdict` is ten times slower
+    fields["confidence"] = round(answer.confidence, 4)
     if as_json:
         print(json.dumps(place | fields))
     else:
