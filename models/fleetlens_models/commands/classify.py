@@ -120,7 +120,8 @@ def _with_progress(results: Iterable[Any], total: int) -> Iterable[Any]:
 
 
 def _report(place: dict[str, Any], heading: str, answer: "Answer", as_json: bool) -> None:
-    fields = {name: getattr(answer, name) for name in answer.__match_args__}  # `asdict` is ten times slower
+    # `asdict` is ten times slower.
+    fields: dict[str, Any] = {name: getattr(answer, name) for name in answer.__match_args__}
     fields["confidence"] = round(answer.confidence, 4)
     if as_json:
         print(json.dumps(place | fields))
