@@ -2,6 +2,8 @@
 
 import tempfile
 import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.figures import Figure
@@ -9,18 +11,20 @@ from support.chaos import run_faults
 from support.command import Running
 from support.servers import Mosquitto, Postgres
 
-FAULTS = 100
+RUNS, FAULTS = 4, 250  # side by side, each with its own servers and seed, since most of a run is waiting
 
 
 def measure() -> list[Figure]:
+    with ProcessPoolExecutor(RUNS) as pool:
+        faults, stored, alerted = zip(*pool.map(_run, range(2027, 2027 + RUNS)), strict=True)
+    struck, readings, incidents = sum(faults, Counter()), sum(stored), sum(alerted)
     with tempfile.TemporaryDirectory() as folder:
-        struck, readings, incidents = run_faults(Path(folder), FAULTS, seed=2027, on_postgres=True)
         seconds = _takeover_seconds(Path(folder))
     # run_faults raises if any reading is lost or doubled, a tally is off, or an incident goes untold.
-    outcome = f"{readings:,} readings, each stored once; tallies equal; {incidents} incidents, each alerted"
+    outcome = f"{readings:,} readings, each stored once; tallies equal; {incidents:,} incidents, each alerted"
     return [
         Figure(
-            f"{struck.total()} seeded faults of {len(struck)} kinds, on PostgreSQL",
+            f"{struck.total():,} seeded faults of {len(struck)} kinds, in {RUNS} runs on PostgreSQL",
             outcome,
             "nothing lost",
             True,
@@ -29,6 +33,11 @@ def measure() -> list[Figure]:
             "Standby subscribed, after kill -9 of the backend", f"{seconds:.1f} s", "under 10 s", seconds < 10
         ),
     ]
+
+
+def _run(seed: int) -> tuple[Counter[str], int, int]:
+    with tempfile.TemporaryDirectory() as folder:
+        return run_faults(Path(folder), FAULTS, seed=seed, on_postgres=True)
 
 
 def _takeover_seconds(folder: Path) -> float:

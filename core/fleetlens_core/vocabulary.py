@@ -1,6 +1,5 @@
-"""The words of the trade: placements, grades, turn advice and the risk rule."""
+"""The words of the trade: placements, grades and turns."""
 
-from collections.abc import Collection
 from typing import Final, Literal, get_args
 
 Task = Literal["spiral", "mango"]
@@ -53,22 +52,11 @@ def label_for_side(label: CoilLabel, side: Side) -> CoilLabel:
     return _MIRRORED.get(label, label) if side == "left" else label
 
 
-def turn_to_top(tip_degrees: float) -> int:
-    """The shorter turn to 12 o'clock, in steps of 5 degrees. Clockwise is positive."""
-    return 5 * round(((180 - tip_degrees) % 360 - 180) / 5)
-
-
 def turn_words(
     turn: int, unit: str = " degrees", ways: tuple[str, str] = ("clockwise", "counter-clockwise")
 ) -> str:
     """Such as "140 degrees clockwise"."""
     return f"{abs(turn)}{unit} {ways[turn < 0]}"
-
-
-def turn_advice(tip_degrees: float) -> str:
-    """The turn to 12 o'clock in words that fit one row of the LCD."""
-    turn = turn_to_top(tip_degrees)
-    return f"Turn {turn_words(turn, '', ('CW', 'CCW'))}" if turn else NO_TURN
 
 
 def seen_angle(label: str | None, side: str, tip_degrees: float | None = None) -> float | None:
@@ -77,11 +65,6 @@ def seen_angle(label: str | None, side: str, tip_degrees: float | None = None) -
         return tip_degrees
     seen = label_for_side(label, "left" if side == "left" else "right")
     return next(middle_of(placement) for placement in PLACEMENTS if placement == seen)
-
-
-def is_risky(label: str, risky: Collection[str] = DEFAULT_RISKY) -> bool:
-    """Whether a coil with this label risks a stuck product under a rule."""
-    return label in risky
 
 
 def grade_of(maturity: Maturity, appearance: Appearance) -> Grade:

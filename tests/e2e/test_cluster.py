@@ -6,7 +6,7 @@ from urllib.request import urlopen
 
 from fleetlens_broker.address import BrokerAddress
 from support.command import Running
-from support.faults import Courier, audit
+from support.faults import SendingUnit, audit
 from support.links import connected
 from support.programs import eventually, free_port, program
 from support.servers import Server
@@ -35,7 +35,7 @@ def test_a_standby_takes_over_from_a_killed_backend_and_nothing_is_lost(
     with (
         backend(tmp_path / "first", url, webhook, [mosquitto.url]) as first,
         backend(tmp_path / "second", url, webhook, [mosquitto.url], until="Standby") as second,
-        Courier("unit", tmp_path, mosquitto.url) as sending_unit,
+        SendingUnit("unit", tmp_path, mosquitto.url) as sending_unit,
     ):
         eventually(lambda: webhook.posts)
         assert "Ready" not in second.output
@@ -83,7 +83,8 @@ def test_a_nats_cluster_loses_a_node_and_no_reading(tmp_path, webhook):
         brokers = [str(node.address) for node in nodes]
         stack.enter_context(backend(tmp_path, url, webhook, brokers))
         sending_units = [
-            stack.enter_context(Courier(f"unit-{n}", tmp_path, *brokers[n:], *brokers[:n])) for n in range(2)
+            stack.enter_context(SendingUnit(f"unit-{n}", tmp_path, *brokers[n:], *brokers[:n]))
+            for n in range(2)
         ]
         eventually(lambda: len(webhook.posts) >= 2, 60)
         nodes[0].kill()  # the backend's, and one unit's

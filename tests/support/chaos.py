@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from support.command import Running
-from support.faults import Courier, Relay, audit
+from support.faults import Relay, SendingUnit, audit
 from support.programs import program
 from support.servers import Mosquitto, Postgres
 from support.webhook import Webhook
@@ -60,7 +60,7 @@ def run_faults(folder, count, seed, on_postgres):
         options = ["--data", folder, "--database", url, "--broker", broker.url, "--notify", webhook.url]
         backend = stack.enter_context(Running("serve", *options, "--alert-wait", 0, "--no-dashboard"))
         sending_units = [
-            stack.enter_context(Courier(f"unit-{number}", folder, relay.url)) for number in range(2)
+            stack.enter_context(SendingUnit(f"unit-{number}", folder, relay.url)) for number in range(2)
         ]
         rng = random.Random(seed)
         faults = {

@@ -16,7 +16,7 @@ from support.command import exported
 from support.programs import eventually
 
 
-class Courier:
+class SendingUnit:
     """Runs sending_unit.py, and keeps the name of every reading that it saved."""
 
     def __init__(self, name, folder, *brokers):
