@@ -19,13 +19,15 @@ from fleetlens_models.spiral.classifier import CoilClassifier
 
 def try_classifier(classifier: CoilClassifier) -> None:
     """The first coil's tip is at 12 o'clock, and each of the others is a quarter turn further on."""
-    answers = [classifier.classify(crop) for crop in _squares("coils.jpg")]
-    right = sum(
-        answer.label != UNSURE and degrees_apart(answer.tip_degrees, 90 * turns) <= 45
-        for turns, answer in enumerate(answers)
-    )
-    if right < len(answers) / 2:
-        raise ModelError(f"it failed the self-test, with {right} of {len(answers)} painted coils right")
+    crops = _squares("coils.jpg")
+    for closely in (False, True):  # clear coils would never reach a broken second stage
+        answers = [classifier.classify(crop, closely=closely) for crop in crops]
+        right = sum(
+            answer.label != UNSURE and degrees_apart(answer.tip_degrees, 90 * turns) <= 45
+            for turns, answer in enumerate(answers)
+        )
+        if right < len(answers) / 2:
+            raise ModelError(f"it failed the self-test, with {right} of {len(answers)} painted coils right")
 
 
 def try_grader(grader: MangoGrader) -> None:

@@ -119,7 +119,7 @@ def study(
 
 
 def build(
-    out: Path, /, *, packets: Path | None = None, scenes: Count = 50_000, steps: Count = 16_000
+    out: Path, /, *, packets: Path | None = None, scenes: Count = 45_000, steps: Count = 12_000
 ) -> None:
     """Train the coil classifier on painted scenes. It fetches ResNet-18 from Hugging Face to start from.
 
@@ -162,11 +162,10 @@ def build_locator(
     steps
         Batches of 24.
     """
-    from fleetlens_models.training.spiral.build_locator import LocatorNetwork, export_locator, train_locator
+    from fleetlens_models.training.spiral.build_locator import export_locator, train_locator
     from fleetlens_models.training.spiral.cabinets import paint_cabinets
 
-    stock, network = _prepare(out, packets), LocatorNetwork()
-    train_locator(network, paint_cabinets(range(scenes), stock), steps)
+    network = train_locator(paint_cabinets(range(scenes), _prepare(out, packets)), steps)
     export_locator(network, out, textures=packets is not None)
     print(f"Wrote {out}")
 

@@ -15,7 +15,6 @@ NEAR = 2  # directions to each side of the likeliest that count as the same answ
 # Shifts right and down, and sizes, in radii. Later turns draw a found ring aside, and people crop loosely.
 _AROUND = ((0, 0, 1), (0, 0, 0.95), (0, 0.12, 1.03), (0, -0.12, 1.03), (0.12, 0, 1.03), (-0.12, 0, 1.03))
 _WITNESSES = 1.3  # the views share most of their pixels, so together they weigh as little more than one
-_FLOOR = 0.002  # no one view can rule a direction out
 
 
 class Chances(NamedTuple):
@@ -76,6 +75,6 @@ class Viewer:
 def _together(views: Sequence[Chances]) -> Chances:
     if len(views) == 1:
         return views[0]
-    directions = np.exp(_WITNESSES * np.log(np.add([view.directions for view in views], _FLOOR)).mean(axis=0))
+    directions = np.mean([view.directions for view in views], axis=0) ** _WITNESSES
     verdicts = np.mean([view.verdicts for view in views], axis=0)
     return Chances((directions / directions.sum()).tolist(), verdicts.tolist())

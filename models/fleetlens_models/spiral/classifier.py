@@ -17,7 +17,6 @@ from fleetlens_models.spiral.geometry import REACH, Circle, crop_around
 from fleetlens_models.spiral.strip import BINS, COARSE, FINE, VERDICTS
 from fleetlens_models.spiral.turns import Turns
 
-NO_COIL = VERDICTS[1]
 TOO_DARK = "Too dark"
 UNCLEAR = "Unclear"
 
@@ -52,12 +51,12 @@ class CoilClassifier:
             self._first = self._viewer(self.model)
             self._last = self._viewer(self.model.second_stage or self.model)
 
-    def classify(self, crop: Picture) -> CoilAnswer:
-        """Judge a crop that leaves a margin of about 1/8 around one coil."""
+    def classify(self, crop: Picture, *, closely: bool = False) -> CoilAnswer:
+        """Judge a crop that leaves a margin of about 1/8 around one coil; `closely`, even if it is clear."""
         if self._is_paper:
             return self._as_the_paper_does(crop)
         chances, brightest = self._first.view(crop)
-        if self._needs_more(chances, brightest):
+        if closely or self._needs_more(chances, brightest):
             side = min(max(crop.shape[:2]), FINE.largest_side)
             square = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
             chances = self._look_closely(square, Circle(side / 2, side / 2, side / 2 / REACH))
@@ -87,7 +86,11 @@ class CoilClassifier:
         """That a ring is a coil at all, readable or not. The paper's network takes anything for one."""
         if self._is_paper:
             return 1
-        return 1 - self._last.view(crop_around(frame, circle))[0].verdicts[1]
+        crop = crop_around(frame, circle)
+        chances, brightest = self._first.view(crop)
+        if self._needs_more(chances, brightest):
+            chances, _ = self._last.view(crop)
+        return 1 - chances.verdicts[1]
 
     def _viewer(self, stage: Stage) -> Viewer:
         for form in (COARSE, FINE):
@@ -121,8 +124,8 @@ class CoilClassifier:
             return CoilAnswer(UNSURE, 0.0, degrees, TOO_DARK)
         if readable < limits["readable"]:
             return CoilAnswer(UNSURE, confidence, degrees, VERDICTS[verdicts.index(max(verdicts[1:]), 1)])
-        # A tip on a border splits its chance between two placements, yet its angle is not in doubt.
-        if max(agreement * readable, confidence) < limits["sure"]:
+        # Chiefly by the angle: a tip on a border is in no doubt, and a home needs the angle right.
+        if agreement * readable < limits["sure"] and confidence < _CLEAR:
             return CoilAnswer(UNSURE, confidence, degrees, UNCLEAR)
         return CoilAnswer(placement, confidence, degrees)
 

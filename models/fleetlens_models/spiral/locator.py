@@ -10,21 +10,21 @@ import numpy as np
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats, Model, ModelError
 from fleetlens_models.spiral import pyramid
-from fleetlens_models.spiral.classifier import UNCLEAR, CoilClassifier
-from fleetlens_models.spiral.geometry import Circle, crop_around
+from fleetlens_models.spiral.classifier import CoilClassifier
+from fleetlens_models.spiral.geometry import Circle
+from fleetlens_models.spiral.layout import Find, in_a_row, of_a_size, strongest_apart
 from fleetlens_models.spiral.pyramid import STRIDE, USUAL_RADIUS
 
 _BAND, _BAND_OVERLAP = 512, 48  # rows: a large photo goes through in bands, to bound the memory
 _PATCH = 81  # the side of a second look, whose middle pixel is a cell
 _SECOND_LOOKS = ((20, 1), (25, -1))  # the radius shown, and -1 for mirrored
-_LEAST_SIZE = 0.42  # of one coil against another in the same picture
 _MOST_CANDIDATES = 600  # a full cabinet has under 100 coils
-
-Find = tuple[float, Circle]  # a score from 0 to 1, and a place
+_POSSIBLE, _SURE = 1.0, 8.0  # the log odds of a coil, by the locator and the classifier together
+_CLOSE = 0.1  # of the picture's shorter side: the radius of a coil in a close view
 
 
 class CoilLocator:
-    """Proposes rings at every size, looks again at each, and lets the classifier veto the doubtful."""
+    """Proposes rings at every size, and keeps those that the classifier and the layout bear out."""
 
     def __init__(self, path: Path | None = None, classifier: CoilClassifier | None = None) -> None:
         self.model = Model("locator", path)
@@ -39,17 +39,14 @@ class CoilLocator:
         proposed = [
             find for level, span in levels for find in self._propose(level, span, limits["candidate"])
         ]
-        found = []
-        for _, rough in _strongest_apart(sorted(proposed, reverse=True)[:_MOST_CANDIDATES]):
-            score, circle = self._look_again([(picture, 1.0), *levels], rough)
-            if score < limits["likely"] or not _mostly_inside(circle, picture):
-                continue
-            if score >= limits["sure"] or self._looks_readable(crop_around(picture, circle)):
-                found.append((score, circle))
-        return reading_order([circle for _, circle in _strongest_apart(_of_a_size(found))])
-
-    def _looks_readable(self, crop: Picture) -> bool:
-        return self.classifier.classify(crop).reason in (None, UNCLEAR)
+        rough = strongest_apart(sorted(proposed, reverse=True)[:_MOST_CANDIDATES])
+        finds = [self._look_again([(picture, 1.0), *levels], circle) for _, circle in rough]
+        likely = [find for find in finds if find[0] >= limits["likely"] and _mostly_inside(find[1], picture)]
+        evidence = {
+            circle: _log_odds(score) + _log_odds(self.classifier.chance_of_coil(picture, circle))
+            for score, circle in likely
+        }
+        return reading_order(_coils_among(evidence, min(picture.shape[:2])))
 
     def _propose(self, level: Picture, span: float, least: float) -> Iterator[Find]:
         for start in range(0, len(level), _BAND):
@@ -74,6 +71,19 @@ class CoilLocator:
         scores, places = np.array(looks)[:, 0], np.array(looks)[:, 1:]
         right, down, radius = np.average(places, axis=0, weights=scores + 1e-6).tolist()
         return float(scores.mean()), Circle(rough.x + right, rough.y + down, radius)
+
+
+def _coils_among(evidence: dict[Circle, float], picture_side: int) -> list[Circle]:
+    """A doubtful ring stands beside a sure one, or if the picture is plainly of it. Alone it is a logo."""
+    sure = [circle for circle, odds in evidence.items() if odds >= _SURE]
+    sized = of_a_size([circle for circle, odds in evidence.items() if odds >= _POSSIBLE], sure)
+    apart = [circle for _, circle in strongest_apart([(evidence[circle], circle) for circle in sized])]
+    sure = [circle for circle in apart if circle in sure]
+    return [
+        circle
+        for circle in apart
+        if circle in sure or in_a_row(circle, sure) or (not sure and circle.radius > _CLOSE * picture_side)
+    ]
 
 
 def reading_order(circles: list[Circle]) -> list[Circle]:
@@ -104,28 +114,9 @@ def _patch(levels: list[tuple[Picture, float]], circle: Circle, shown: float, mi
     return cv2.warpAffine(level, view, (_PATCH, _PATCH), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _strongest_apart(finds: list[Find]) -> list[Find]:
-    """Coils do not overlap, so of like-sized finds that do, only the best stands."""
-    kept: list[Find] = []
-    for score, circle in sorted(finds, reverse=True):
-        if not any(_clash(circle, other) for _, other in kept):
-            kept.append((score, circle))
-    return kept
-
-
-def _clash(first: Circle, second: Circle) -> bool:
-    small, large = sorted((first.radius, second.radius))
-    return small > _LEAST_SIZE * large and math.dist(first[:2], second[:2]) < 0.7 * (small + large)
-
-
-def _of_a_size(finds: list[Find]) -> list[Find]:
-    """A machine's coils are much of a size. Far smaller rings are biscuits and badges on the packets."""
-    if not finds:
-        return []
-    radii = [circle.radius for _, circle in finds]
-    weights = [score**4 * circle.radius for score, circle in finds]
-    usual = np.quantile(radii, 0.5, weights=weights, method="inverted_cdf")
-    return [find for find in finds if _LEAST_SIZE < find[1].radius / usual < 1 / _LEAST_SIZE]
+def _log_odds(chance: float) -> float:
+    """Capped, so that neither network alone can outweigh the other's firm no."""
+    return math.log((chance + 0.002) / (1.002 - chance))
 
 
 def _mostly_inside(circle: Circle, picture: Picture) -> bool:

@@ -6,8 +6,15 @@ from fleetlens_models.painters.coils import paint_coil, paint_tray
 from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier
 from fleetlens_models.spiral.drawing import draw_coils
 from fleetlens_models.spiral.geometry import Circle
+from fleetlens_models.spiral.layout import in_a_row
 from fleetlens_models.spiral.locator import CoilLocator, reading_order
-from fleetlens_models.training.spiral.machine_scores import real_cabinet, rendered_trays, same_coil
+from fleetlens_models.training.spiral.machine_scores import (
+    Tally,
+    real_cabinet,
+    real_machines,
+    rendered_trays,
+    same_coil,
+)
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +71,18 @@ def test_the_shipped_locator_transfers_to_a_real_cabinet(locator, shared_data):
     assert trays.found == 46
     assert cabinet.found >= 15
     assert cabinet.false_finds + trays.false_finds <= 2
+
+
+def test_real_machines_are_answered_rightly_and_their_logos_are_not(locator, shared_data):
+    total = Tally.total(tally for _, tally in real_machines(locator, shared_data))
+    assert total.right >= 96
+    assert total.wrong <= 2
+    assert total.false_answers == 0
+
+
+def test_a_neighbour_on_a_tray_is_level_with_a_coil_and_of_its_size():
+    coil = Circle(500, 500, 50)
+    assert in_a_row(Circle(740, 520, 46), [coil])
+    assert not in_a_row(Circle(620, 400, 46), [coil])  # a logo on the packet above
+    assert not in_a_row(Circle(620, 500, 25), [coil])  # a biscuit on the next packet
+    assert not in_a_row(Circle(1500, 500, 50), [coil])  # a lock on the door

@@ -56,7 +56,7 @@ def random_machine(rng: Generator, middle: Circle) -> Machine:
         ("drink",),
         ("bar", "box", None, None),
     )
-    kinds = loads[rng.choice(5, p=[0.42, 0.16, 0.15, 0.15, 0.12])]
+    kinds = loads[rng.choice(5, p=[0.44, 0.16, 0.13, 0.16, 0.11])]
     twins = kinds == ("bag",) and rng.random() < 0.45
     close = rng.random() < (0.5 if "box" in kinds else 0.12)
     distance = between(rng, 3.5, 9) if close else between(rng, 9, 40)
@@ -75,7 +75,7 @@ def random_machine(rng: Generator, middle: Circle) -> Machine:
         twins=twins,
         dividers=rng.random() < 0.5,
         lip=rng.uniform(0.05, 0.4) if rng.random() < 0.25 else 0,
-        kicker=random_kicker(rng) if rng.random() < 0.17 else None,
+        kicker=random_kicker(rng) if rng.random() < 0.2 else None,
     )
 
 
@@ -116,7 +116,8 @@ def _draw_goods(canvas: Canvas, rng: Generator, stock: Stock, machine: Machine, 
             draw_dividers(canvas, own, helix, sides.tolist(), machine.wall)
         if kind := machine.kinds[own.integers(len(machine.kinds))]:
             brightness = 0.55 if machine.tidy else between(own, 0.45, 1.25)
-            draw_packet(canvas, own, stock, helix, kind, brightness, *twin)
+            stiff = not machine.tidy and own.random() < (0.55 if kind == "box" else 0.85)
+            draw_packet(canvas, own, stock, helix, kind, brightness, *twin, stiff=stiff)
 
 
 def _helix(rng: Generator, machine: Machine, slot: Slot) -> Helix:

@@ -23,7 +23,7 @@ def light_unevenly(canvas: Canvas, rng: Generator, stock: Stock) -> None:
     light = np.exp(slope + rng.uniform(0, 0.35) * clouds(rng, *size, 3)) * exposure
     canvas.colour *= cv2.merge([light * channel for channel in tint(rng, 0.05)])
     if rng.random() < 0.5:
-        haze = np.exp(0.4 * clouds(rng, *size, 2)) * (between(rng, 0.02, 0.28) * min(exposure, 1.5))
+        haze = np.exp(0.4 * clouds(rng, *size, 2)) * (between(rng, 0.03, 0.33) * min(exposure, 1.5))
         canvas.colour += cv2.merge([haze * channel for channel in tint(rng, 0.2)])
     if rng.random() < 0.15:
         room = cv2.resize(cv2.resize(stock.print(rng), (40, 40)), size)

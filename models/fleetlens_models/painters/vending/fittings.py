@@ -27,7 +27,7 @@ def random_kicker(rng: Generator) -> Kicker:
     pale = rng.uniform(0.45, 1) * tint(rng, 0.08)
     colours = (pale, pale * np.float32(0.12), rng.random(3, np.float32))
     return Kicker(
-        start=rng.uniform(0.22, 0.58) if rng.random() < 0.75 else rng.uniform(0, 0.2),
+        start=rng.uniform(0.22, 0.58) if rng.random() < 0.82 else rng.uniform(0, 0.2),
         length=rng.uniform(0.12, 0.3),
         width=rng.uniform(0.12, 0.42) * (rng.random() < 0.75),
         colour=colours[rng.choice(3, p=[0.75, 0.13, 0.12])],

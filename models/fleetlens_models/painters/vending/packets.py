@@ -28,26 +28,36 @@ def draw_packet(
     kind: Kind,
     brightness: float,
     twin: Helix | None = None,
+    *,
+    stiff: bool = False,
 ) -> None:
-    """With a `twin` to the right of `helix`, one bag stands in both."""
+    """With a `twin` to the right of `helix`, one bag stands in both.
+
+    The wire may sink into a soft packet, but passes behind a `stiff` one only round its edge.
+    """
     if kind == "drink":
         x, y, radius = helix.circle
         foot = _recede(helix, np.array([x, y]) + rng.normal((0, 0.85), (0.15, 0.2)) * radius, 0.5).tolist()
         place = Circle(foot[0], foot[1], rng.uniform(0.55, 0.9) * radius)
-        draw_drink(canvas, rng, stock, place, rng.uniform(0.33, 1.1) * helix.pitch)
+        body = (_SQUARE - (0.5, 1)) * (2 * place.radius, 4 * radius) + foot
+        draw_drink(canvas, rng, stock, place, _round_the_edge(helix, body, rng.uniform(0.3, 1)) * helix.pitch)
         return
     # A wide bag is often pushed aside, so that the wire goes round its edge and behind its corner.
     pushed = kind == "bag" and rng.random() < 0.65
     corners = _corners(rng, helix, kind, pushed) if twin is None else _shared_corners(rng, helix, twin)
-    depth = _turns_deep(rng, helix, kind, pushed) * helix.pitch
+    turns = _turns_deep(rng, helix, kind, pushed) if twin is None else rng.uniform(0.4, 1.1)
     printed, foil = stock.print(rng), stock.crumple(rng)
     if kind != "bag" and rng.random() < 0.7:  # a narrow packet shows a slice of the print, unsquashed
         printed = printed[:, len(printed) // 4 : len(printed) * 3 // 4]
     outline = _outline(rng, corners, {"bag": 0.07, "bar": 0.025, "box": 0}[kind] * helix.circle.radius)
+    if stiff:
+        corners, outline = _made_room(rng, helix, corners, outline)
+        turns = _round_the_edge(helix, outline, turns)
+    depth = turns * helix.pitch
     crumpling = between(rng, 0.01, 0.15) if kind == "box" else rng.uniform(0.15, 0.6)
     gloss = between(rng, 0.15, 1.5) * (rng.random() < (0.25 if kind == "box" else 0.85))
     next_shift = (rng.normal(0, 0.1, 2) * helix.circle.radius).astype(np.float32)
-    has_next, folded = rng.random() < 0.5, kind == "bag" and not pushed and rng.random() < 0.4
+    has_next, folded = rng.random() < 0.5, kind == "bag" and not (pushed or stiff) and rng.random() < 0.4
 
     left, top = np.maximum(outline.min(axis=0) - 1, 0).astype(int)
     right, bottom = np.minimum(outline.max(axis=0) + 2, (canvas.width, canvas.height)).astype(int)
@@ -67,14 +77,14 @@ def draw_packet(
     surface = np.maximum(depth + height * (0.12 * crumpling * helix.pitch), 0.25 * helix.pitch)
     if twin is not None:
         beyond = np.arange(left, right) > (helix.circle.x + twin.circle.x) / 2
-        surface[:, beyond] += _turns_deep(rng, twin, kind, pushed) * twin.pitch - depth
+        surface[:, beyond] += _round_the_edge(twin, outline, rng.uniform(0.4, 1.1)) * twin.pitch - depth
     if folded:  # a fold that swallows a stretch of wire, well away from the tip
         along = rng.uniform(0.5, 0.8) + np.array([0, 0.05, 0.1, 0.15, 0.2], np.float32)
         path = np.column_stack(helix.points(along)) - (left, top)
         fold = stencil(surface.shape, path, 0.3 * helix.circle.radius)
         surface = np.minimum(surface, surface + fold * (0.42 * helix.pitch - surface))
     if kind == "bag" and rng.random() < 0.7:
-        sinks = along[:1] - 0.024 if folded else np.array([depth / helix.pitch], np.float32)
+        sinks = along[:1] - 0.024 if folded else np.array([rng.random() if stiff else turns], np.float32)
         _crease(colour, rng, np.concatenate(helix.points(sinks)) - (left, top), helix.circle.radius)
     if kind != "box" and rng.random() < 0.5:  # a seam that catches the light
         seam = np.roll(outline, rng.integers(len(outline)), axis=0)[: rng.integers(3, 10)] - (left, top)
@@ -107,6 +117,29 @@ def _turns_deep(rng: Generator, helix: Helix, kind: Kind, pushed: bool) -> float
     return to_floor + (to_floor < 0.4)
 
 
+def _clear_of(helix: Helix, outline: np.ndarray) -> Floats:
+    """The places along the wire, in turns from the tip, that lie beside a packet."""
+    along, edge = np.linspace(0.3, 1.02, 20, dtype=np.float32), outline.astype(np.float32)
+    points = np.column_stack(helix.points(along)).tolist()
+    inside = np.array([cv2.pointPolygonTest(edge, point, True) for point in points])
+    return along[inside < -helix.gauge * helix.circle.radius]
+
+
+def _round_the_edge(helix: Helix, outline: np.ndarray, turns: float) -> float:
+    """The nearest depth to `turns` at which the wire gets behind a packet without piercing it."""
+    clear = _clear_of(helix, outline)
+    return float(clear[np.abs(clear - turns).argmin()]) if len(clear) else turns
+
+
+def _made_room(rng: Generator, helix: Helix, corners: Floats, outline: Floats) -> tuple[Floats, Floats]:
+    """A packet that covers the whole ring rides up on the wire, or is pushed aside by it."""
+    way = [(0, -1), (-1, 0), (1, 0)][rng.choice(3, p=[0.5, 0.25, 0.25])]
+    step = np.array(way, np.float32) * np.float32(0.12 * helix.circle.radius)
+    while not len(_clear_of(helix, outline)):
+        corners, outline = corners + step, outline + step
+    return corners, outline
+
+
 def _corners(rng: Generator, helix: Helix, kind: Kind, pushed: bool) -> Floats:
     widths, heights = _SIZES[kind]
     width, height = between(rng, *widths), rng.uniform(*heights)
@@ -124,7 +157,7 @@ def _corners(rng: Generator, helix: Helix, kind: Kind, pushed: bool) -> Floats:
 
 def _shared_corners(rng: Generator, helix: Helix, twin: Helix) -> Floats:
     x, y, radius = helix.circle
-    corners = (_SQUARE - (0.5, 1)) * rng.uniform((2.5, 3.2), (4.3, 5)) + rng.normal(0, 0.1, (4, 2))
+    corners = (_SQUARE - (0.5, 1)) * rng.uniform((2.5, 3.2), (4.1, 5)) + rng.normal(0, 0.1, (4, 2))
     foot = rng.normal((0, 1.02), (0.2, 0.12))
     return _recede(helix, (corners + foot) * radius + ((x + twin.circle.x) / 2, y), 0.7)
 

@@ -89,18 +89,18 @@ def random_finish(rng: Generator, metal: Metal) -> Finish:
 
 def _glossy(rng: Generator, x: np.ndarray, y: np.ndarray, lit: np.ndarray) -> Finish:
     """Strip lights draw thin lines along the wire, which come and go around the ring."""
-    ball = between(rng, 0.015, 0.16) * (0.4 + 0.6 * lit)
+    ball = between(rng, 0.015, 0.2) * (0.4 + 0.6 * lit)
     for _ in range(rng.integers(1, 4)):
         line = np.exp(-(((np.hypot(x, y) - rng.uniform(0, 0.75)) / between(rng, 0.12, 0.3)) ** 2))
         facing = np.cos(np.arctan2(y, x) - rng.uniform(0, 2 * np.pi))
-        ball += line * np.exp(between(rng, 0.4, 4) * (facing - 1)) * between(rng, 0.15, 1.1)
+        ball += line * np.exp(between(rng, 0.2, 3) * (facing - 1)) * between(rng, 0.15, 1.1)
     return Finish(
         ball=(ball[..., None] * tint(rng, 0.06)).astype(np.float32).reshape(-1, 3),
         mirror=rng.uniform(0, 0.3),
         patchiness=rng.uniform(0.03, 0.35),
-        dimming=between(rng, 0.5, 7),
+        dimming=between(rng, 0.6, 14),
         contact_shade=0.001,
-        sparkle=0.15,
+        sparkle=0.25,
         top_light=rng.normal(0.2, 0.4),
     )
 

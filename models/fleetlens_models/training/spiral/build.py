@@ -21,7 +21,7 @@ from fleetlens_models.training.spiral.network import RingNetwork, StripNetwork
 from fleetlens_models.training.spiral.scenes import Scenes
 from fleetlens_models.training.spiral.strong_network import CREDIT, PUBLIC_WEIGHTS, StrongNetwork
 
-THRESHOLDS = {"sure": 0.75, "readable": 0.5, "dark": 16.0}
+THRESHOLDS = {"sure": 0.6, "readable": 0.5, "dark": 16.0}
 PAINTED = (
     "Scenes from Fleetlens's own painter; no photograph or render of a coil. The test pictures guided the "
     "painter, the thresholds and the choice of model. The real ones come from four machines."
@@ -32,7 +32,7 @@ TEXTURES = (
 )
 
 # The certainty at which each stage looks no further. On real photos the first makes no mistake above its own.
-_CLEAR = {RingNetwork.architecture: 0.96, StrongNetwork.architecture: 0.95}
+_CLEAR = {RingNetwork.architecture: 0.98, StrongNetwork.architecture: 0.9}
 
 
 def public_weights() -> dict[str, torch.Tensor]:

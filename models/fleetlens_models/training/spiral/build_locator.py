@@ -20,7 +20,7 @@ from fleetlens_models.training.spiral.muon import optimise_with_muon
 from fleetlens_models.training.spiral.network import layer
 
 BATCH = 24
-THRESHOLDS = {"candidate": 0.1, "likely": 0.2, "sure": 0.8}
+THRESHOLDS = {"candidate": 0.1, "likely": 0.2}
 
 _CELLS = np.stack(np.meshgrid(*[np.arange(0, PATCH, STRIDE)] * 2)).astype(np.float32)
 
@@ -49,10 +49,9 @@ class LocatorNetwork(nn.Module):
         return cells.float()
 
 
-def train_locator(
-    network: LocatorNetwork, cabinets: Sequence[Cabinet], steps: int, rate: float = 6e-3
-) -> None:
-    rng = np.random.default_rng(steps)
+def train_locator(cabinets: Sequence[Cabinet], steps: int) -> LocatorNetwork:
+    torch.manual_seed(0)
+    network, rng = LocatorNetwork(), np.random.default_rng(0)
 
     def loss_at(_step: int) -> torch.Tensor:
         patches = [cut_patch(rng, cabinets[index]) for index in rng.integers(len(cabinets), size=BATCH)]
@@ -67,7 +66,8 @@ def train_locator(
         placing = (misses[:, 0] + misses[:, 1] + 3 * misses[:, 2]) * near
         return (finding + 0.7 * placing.sum()) / (4 * BATCH)
 
-    optimise_with_muon(network, loss_at, steps, rate, "Training the locator")
+    optimise_with_muon(network, loss_at, steps, 6e-3, "Training the locator")
+    return network
 
 
 def _targets(coils: Floats) -> Floats:

@@ -39,7 +39,7 @@ def paint_scenes(seeds: range, stock: Stock) -> Scenes:
         rng = np.random.default_rng(seed)
         # Low tips lie among the packet's folds and are the hardest. Lessons turn every scene at random,
         # so painting more of them favours no answer.
-        tip = rng.uniform(0, 360) if rng.random() < 0.75 else rng.uniform(105, 255)
+        tip = rng.uniform(0, 360) if rng.random() < 0.7 else rng.uniform(105, 255)
         verdict = int(rng.choice(len(VERDICTS), p=_SHARES))
         canvas = _paint(rng, stock, tip, VERDICTS[verdict])
         scenes.pictures[index, ..., :3] = camera.photograph(canvas, rng, softest=1.5)

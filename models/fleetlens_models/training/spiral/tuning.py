@@ -11,6 +11,7 @@ import torch
 from torch.nn import functional
 
 from fleetlens_core.vocabulary import PLACEMENTS, middle_of
+from fleetlens_models.painters.coils import paint_coil
 from fleetlens_models.painters.vending.prints import Stock
 from fleetlens_models.pictures import read_picture
 from fleetlens_models.progress import with_progress
@@ -21,12 +22,13 @@ from fleetlens_models.training.loop import fast_precision, optimise
 from fleetlens_models.training.spiral.batches import Batch, degrees_off, draw_batch
 from fleetlens_models.training.spiral.build import export_classifier, load_stages
 from fleetlens_models.training.spiral.network import RingNetwork, StripNetwork
-from fleetlens_models.training.spiral.scenes import Scenes, paint_scenes
+from fleetlens_models.training.spiral.scenes import SIDE, Scenes, paint_scenes
 
 _SIDE = 224
 _CIRCLE = Circle((_SIDE - 1) / 2, (_SIDE - 1) / 2, _SIDE / 2 / REACH)
 # For the first stage and the second: the pictures of each sort in a step, and the rate.
-_LESSONS = ((16, 32, 1e-3), (8, 8, 3e-4))
+_LESSONS = ((16, 32, 1e-3), (10, 12, 1e-3))
+_PLAIN_SEEDS = 10**6  # far from those of the self-test's pictures
 _QUADRANT, _MEASURED = 45.0, 8.0  # degrees from its label within which a tip is known to lie
 
 
@@ -40,13 +42,22 @@ def fine_tune(examples: Sequence[Example], base: Path, out: Path, steps: int | N
     stages = load_stages(model)
     steps = steps or min(200 + 3 * len(examples), 1200)
     own, leeway = _read(examples)
-    painted = paint_scenes(range(3 * steps), Stock(variety=steps // 2 + 1))
+    painted = _rehearsal(steps)
     tuned = []
     for (network, card), lesson in zip(stages, _LESSONS, strict=False):
         _teach(network, own, leeway, painted, steps, lesson)
         learnt = [*card.training_data, f"Fine-tuned on {len(examples)} of its owner's pictures."]
         tuned.append((network, msgspec.structs.replace(card, training_data=learnt, scores={})))
     export_classifier(tuned, out)
+
+
+def _rehearsal(steps: int) -> Scenes:
+    """Painted scenes of every sort. Hard ones alone would let it forget plain coils, so a third are plain."""
+    scenes = paint_scenes(range(3 * steps), Stock(variety=steps // 2 + 1))
+    for index in range(0, 3 * steps, 3):
+        plain = paint_coil(_PLAIN_SEEDS + index, float(scenes.tips[index]), SIDE)
+        scenes.pictures[index, ..., :3] = plain
+    return scenes
 
 
 def _teach(
