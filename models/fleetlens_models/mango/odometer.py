@@ -37,19 +37,24 @@ class Odometer:
         if tracker.has_measured:
             self.speed = (tracker.velocity * along).real
             if self.speed * elapsed > 1:
-                self._fruit_speed += 0.3 * (self.speed - self._fruit_speed)
+                self._fruit_speed += 0.15 * (self.speed - self._fruit_speed)
         elif shift := self._surface_shift():
             self._surface_followed += abs(shift) / max(frame.shape)
             self._is_textured |= self._surface_followed > PROVING_FRAME_LENGTHS
             speed = (shift * along).real / elapsed
             # The belt is further from the camera than the fruit's outlines, and so seems a little slower.
-            is_usual = abs(speed - self._fruit_speed) < SAME_SPEED * self._fruit_speed
             if self._is_textured:
-                self.speed = self._fruit_speed if is_usual else speed
+                self.speed = self._usual(speed)
+            elif not tracker.tracks:
+                self.speed = self._usual(self.speed)
         elif not tracker.tracks:
             self._surface_followed = 0.0
-            self.speed = 0.0 if self._is_textured else self.speed
+            self.speed = 0.0 if self._is_textured else self._usual(self.speed)
         self.travelled += self.speed * elapsed
+
+    def _usual(self, speed: float) -> float:
+        """The fruit's speed over several frames, in place of one frame's that is much the same."""
+        return self._fruit_speed if abs(speed - self._fruit_speed) < SAME_SPEED * self._fruit_speed else speed
 
     def _surface_shift(self) -> complex:
         """Zero where none shows. Changes between frames are compared, as rails and lighting stay put."""
