@@ -237,7 +237,10 @@ def test_real_machines_land_in_their_own_slots(look, shared_data, name):
     trays, known = REAL[name]
     folder = shared_data / "spiral-machines"
     scanned = look((folder / name).read_bytes())
-    review = draft_of(scanned).review(listed(";".join(trays)))
+    draft, layout = draft_of(scanned), listed(";".join(trays))
+    if name == "black-doubles.jpg":  # its trays are cut off, so the first row's guess is put to a person
+        draft.correct(layout, Accept(0, draft.review(layout).rings[0].find))
+    review = draft.review(layout)
     assert all(row.sure for row in review.rows)
     places = {ring.name: scanned.finds[ring.find].place for ring in review.stored}
     for coil, point in known.items():
