@@ -19,9 +19,7 @@ from fleetlens_models.spiral.classifier import CoilClassifier
 
 def try_classifier(classifier: CoilClassifier) -> None:
     """The first coil's tip is at 12 o'clock, and each of the others is a quarter turn further on."""
-    crops = _squares("coils.jpg")
-    for closely in (False, True):  # clear coils would never reach a broken second stage
-        answers = [classifier.classify(crop, closely=closely) for crop in crops]
+    for answers in zip(*map(classifier.classify_by_stage, _squares("coils.jpg")), strict=True):
         right = sum(
             answer.label != UNSURE and degrees_apart(answer.tip_degrees, 90 * turns) <= 45
             for turns, answer in enumerate(answers)

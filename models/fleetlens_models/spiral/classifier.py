@@ -51,12 +51,12 @@ class CoilClassifier:
             self._first = self._viewer(self.model)
             self._last = self._viewer(self.model.second_stage or self.model)
 
-    def classify(self, crop: Picture, *, closely: bool = False) -> CoilAnswer:
-        """Judge a crop that leaves a margin of about 1/8 around one coil; `closely`, even if it is clear."""
+    def classify(self, crop: Picture) -> CoilAnswer:
+        """Judge a crop that leaves a margin of about 1/8 around one coil."""
         if self._is_paper:
             return self._as_the_paper_does(crop)
         chances, brightest = self._first.view(crop)
-        if closely or self._needs_more(chances, brightest):
+        if self._needs_more(chances, brightest):
             side = min(max(crop.shape[:2]), FINE.largest_side)
             square = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
             chances = self._look_closely(square, Circle(side / 2, side / 2, side / 2 / REACH))
@@ -81,6 +81,12 @@ class CoilClassifier:
             if turns:
                 chances = chances.weighted(turns.weights(lambda moving: self._last.view(moving)[0]))
         return self._answer(chances, brightest)
+
+    def classify_by_stage(self, crop: Picture) -> list[CoilAnswer]:
+        """What each stage says from one view, since either would hide a fault in the other."""
+        if self._is_paper:
+            return [self._as_the_paper_does(crop)]
+        return [self._answer(*viewer.view(crop)) for viewer in (self._first, self._last)]
 
     def chance_of_coil(self, frame: Picture, circle: Circle) -> float:
         """That a ring is a coil at all, readable or not. The paper's network takes anything for one."""
