@@ -88,10 +88,15 @@ def _open_session(path: Path, content: bytes) -> Any:
     options.intra_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 4
+    options.enable_cpu_mem_arena = False  # it keeps each network's peak for good, and a unit holds several
     try:
-        return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise ModelError(f"{path} is not a whole ONNX model") from error
+    # It keeps a copy of the file only to fall back on another provider, and there is none.
+    session.disable_fallback()
+    session._model_bytes = None
+    return session
 
 
 def _read_card(path: Path, metadata: dict[str, str]) -> Card:
