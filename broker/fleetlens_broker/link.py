@@ -141,7 +141,7 @@ class Link:
             try:
                 self._client.wire.flush()
             except OSError as error:
-                self._drop(f"the connection broke ({error.strerror or error})")
+                self._lose(self._client, f"the connection broke ({error.strerror or error})")
 
     def wake(self) -> None:
         """Make a waiting `poll` return."""
@@ -208,10 +208,12 @@ class Link:
         if self._rejection:
             self._drop(self._rejection, refused=self._rejection != _UNAVAILABLE)
         elif failed or client.loop_misc() or client.socket() is None:
-            unanswered = self.broker.tls and not wire.received
-            self._drop(_UNANSWERED if unanswered else "the connection was lost")
+            self._lose(client, "the connection was lost")
         elif not self.ready and time.monotonic() > self._opened_at + HANDSHAKE_SECONDS:
             self._drop("it does not answer as an MQTT broker")
+
+    def _lose(self, client: _Client, reason: str) -> None:
+        self._drop(_UNANSWERED if self.broker.tls and not client.wire.received else reason)
 
     def _drop(self, reason: str, *, refused: bool = False) -> None:
         if self._client is not None:

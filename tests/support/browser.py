@@ -63,7 +63,8 @@ def visit(browser, url, device=DESK, **options):
 
 
 def card(page, title):
-    return page.get_by_role("region", name=title, exact=True)
+    """While a page is redrawn, the old card lingers below the new one for a moment."""
+    return page.get_by_role("region", name=title, exact=True).first
 
 
 def fits_its_width(page):
