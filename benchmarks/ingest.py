@@ -23,13 +23,13 @@ def measure() -> list[Figure]:
         "mq-bridge": Traffic(UNITS, 150, 1, flat=True),
         "orm": Traffic(UNITS, 2, 1, flat=True),
     }
-    figures = _compare("SQLite", None, traffic, 2)
+    figures = _compare("SQLite", None, traffic, 1.2)
     with Postgres() as postgres:
-        return figures + _compare("PostgreSQL", postgres, traffic, 1.5)
+        return figures + _compare("PostgreSQL", postgres, traffic, 1)
 
 
 def _compare(
-    store: str, postgres: Postgres | None, traffic: dict[str, Traffic], target: float
+    store: str, postgres: Postgres | None, traffic: dict[str, Traffic], single_target: float
 ) -> list[Figure]:
     progress(store)
     with ExitStack() as stack:
@@ -47,8 +47,8 @@ def _compare(
         Figure(
             f"{store}: Fleetlens, {BATCH} readings a message",
             f"{backlog:,.0f}/s, {backlog / bridge:.2f}x mq-bridge",
-            f"{target}x",
-            backlog >= target * bridge,
+            "2x",
+            backlog >= 2 * bridge,
         ),
         Figure(
             f"{store}: the same while every unit, machine and coil is new",
@@ -57,7 +57,7 @@ def _compare(
         Figure(
             f"{store}: Fleetlens, 1 reading a message",
             f"{single:,.0f}/s, {single / bridge:.2f}x mq-bridge, {single / naive:.0f}x the ORM",
-            "0.4x and 10x",
-            single >= 0.4 * bridge and single >= 10 * naive,
+            f"{single_target}x",
+            single >= single_target * bridge,
         ),
     ]
