@@ -11,7 +11,7 @@ from fleetlens_backend.store.database import Database
 from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard.launch import DashboardSettings
 
-TOKEN_HEADER = "x-fleetlens-sign-in"  # set by the gate, over whatever the browser sent
+TOKEN_HEADER = "x-fleetlens-sign-in"  # set by `web.access`, over whatever the browser sent
 
 
 @dataclass(frozen=True)

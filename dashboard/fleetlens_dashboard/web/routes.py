@@ -1,4 +1,4 @@
-"""What is served beside the pages: pictures, tables as CSV, and labels to print. All lie behind the gate."""
+"""What is served beside the pages: pictures, tables as CSV, and labels to print. All are behind `access`."""
 
 import re
 import time

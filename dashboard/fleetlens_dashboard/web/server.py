@@ -1,4 +1,4 @@
-"""Streamlit, configured to keep to itself, behind the gate."""
+"""Streamlit, configured to keep to itself, behind the checks of `access`."""
 
 import gc
 import logging
