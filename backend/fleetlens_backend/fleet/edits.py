@@ -13,14 +13,14 @@ from fleetlens_backend.store.tables.logs import edits
 from fleetlens_backend.store.tables.units import units
 from fleetlens_core.names import check_name
 
+_COIL = select(machines.c.name + " " + coils.c.slot).select_from(coils.join(machines))
 _NAMES = {
     **{
         kind: select(table.c.name).where(table.c.id == edits.c.subject_id)
         for kind, table in (("machine", machines), ("line", lines), ("unit", units))
     },
-    "incident": select(machines.c.name + " " + coils.c.slot)
-    .select_from(incidents.join(coils).join(machines))
-    .where(incidents.c.id == edits.c.subject_id),
+    "coil": _COIL.where(coils.c.id == edits.c.subject_id),
+    "incident": _COIL.join(incidents).where(incidents.c.id == edits.c.subject_id),
 }
 _SUBJECT = case({kind: name.scalar_subquery() for kind, name in _NAMES.items()}, value=edits.c.kind)
 

@@ -144,6 +144,11 @@ def _set(
     skipped = [(coil.machine, coil_name(coil.slot, coil.side), why) for coil, why in reasons if why]
     outcome.skipped += sorted(skipped, key=lambda each: natural(each[1]))
     fit = [coil for coil, why in reasons if not why]
+    for coil in (coil for coil in fit if coil.risky and coil.home_degrees is not None):
+        # Reopening the incident that this resolves must bring back the home that the coil had left.
+        replaced = {"before": {name: getattr(coil, name) for name in HOME_COLUMNS}, "at": now}
+        words = f"From {coil.home_degrees:.0f} to {coil.tip_degrees:.0f} degrees"
+        note_edit(connection, by, "coil", coil.id, "home moved", words, replaced)
     _HOMES.update(connection, [(coil.id, coil.tip_degrees, by, now) for coil in fit])
     return fit
 

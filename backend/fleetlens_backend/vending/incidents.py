@@ -126,7 +126,11 @@ def _taught_by(reason: str, coil: Row[*tuple[Any, ...]], by: str, now: float) ->
 
 def _unteach(connection: Connection, incident: Row[*tuple[Any, ...]]) -> None:
     if incident.resolution == APPROVED:
-        change = {"before": dict.fromkeys(HOME_COLUMNS), "after": {"approved_at": incident.resolved_at}}
+        moved = last_replaced(connection, "coil", incident.coil_id, "home moved")
+        before = (
+            moved["before"] if moved and moved["at"] == incident.resolved_at else dict.fromkeys(HOME_COLUMNS)
+        )
+        change = {"before": before, "after": {"approved_at": incident.resolved_at}}
     else:
         change = last_replaced(connection, "incident", incident.id, "closed")
     if change:

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from fleetlens_backend.fleet.edits import list_edits
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.logs import events
 from fleetlens_backend.vending.homes import approve, set_pusher
@@ -121,6 +122,19 @@ def test_reopening_undoes_a_close_and_what_it_taught(database, see, reason):
     assert rows(database, events, "type") == [
         f"incident.{what}" for what in ("opened", "resolved", "reopened", "resolved")
     ]
+
+
+def test_reopening_after_a_slip_was_approved_by_mistake_brings_back_the_earlier_home(database, see):
+    see(180)
+    approve(database, ["VM-1"], "me")
+    see(10)
+    approve(database, ["VM-1"], "hasty")
+    reopen(database, 2, "me")
+    assert (rows(database, coils, "home_degrees approved_by"), at_risk(database)) == (
+        [(180, "me")],
+        [("A1", 170)],
+    )
+    assert {edit.subject for edit in list_edits(database)} == {"VM-1", "VM-1 A1"}
 
 
 def test_reopening_leaves_a_coil_that_is_safe_now_alone(database, see):
