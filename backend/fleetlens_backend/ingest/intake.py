@@ -83,7 +83,7 @@ class Intake:
         return self.finish(self.draft(payloads_by_unit, from_memory=False))
 
     def draft(self, payloads_by_unit: Payloads, *, from_memory: bool = True) -> Draft:
-        """Go as far as memory allows. A draft with no uncached is ready to `write`; others need `finish`."""
+        """Go as far as memory allows. A draft with nothing uncached can go to `write`; others to `finish`."""
         self._allowances.undo()
         draft, places = Draft(payloads_by_unit, self._revision), self._places if from_memory else None
         # One unit at a time, so that its readings are done with while the processor's cache holds them.
@@ -111,7 +111,7 @@ class Intake:
         return self._answer(draft)
 
     def finish(self, draft: Draft) -> Outcome:
-        """Look up the uncached, and commit. No `write` may be under way."""
+        """Look up what is uncached, and commit. No `write` may be under way."""
         try:
             unwarned = self._allowances.exceeded.keys() - self._recently_warned()
             if draft.uncached or draft.writes.rows or unwarned:

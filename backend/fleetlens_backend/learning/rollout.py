@@ -96,23 +96,23 @@ def roll_back(database: Database, task: Task, name: str | None = None) -> str:
     Given that model's name, it is safe to repeat: no other is withdrawn.
     """
     with database.write() as connection:
-        status = connection.execute(
+        in_force = connection.execute(
             _IN_FORCE.where(rollouts.c.task == task).order_by(rollouts.c.id.desc())
         ).all()
-        if not status:
+        if not in_force:
             raise FleetlensError(f"no {task} model is published: units run the one they were installed with")
-        if name not in (None, status[0].name):
+        if name not in (None, in_force[0].name):
             raise FleetlensError(
-                f"nothing was withdrawn: the model published last is {status[0].name}, not {name}"
+                f"nothing was withdrawn: the model published last is {in_force[0].name}, not {name}"
             )
-        undone = [row.id for row in takewhile(lambda row: row.sha256 == status[0].sha256, status)]
+        undone = [row.id for row in takewhile(lambda row: row.sha256 == in_force[0].sha256, in_force)]
         connection.execute(rollouts.update().where(rollouts.c.id.in_(undone)).values(undone_at=time.time()))
         announce_change(connection)
         remaining = Targets.load(connection, time.time()).models.get(task, {})
     usual = remaining.pop(EVERY_UNIT, None)
     back = f"Units go back to {usual.name if usual else 'the model that they were installed with'}"
     trials = ", ".join(sorted({model.name for model in remaining.values()}))
-    return f"Withdrew {status[0].name}. {back}{f', apart from those trying {trials}' if trials else ''}."
+    return f"Withdrew {in_force[0].name}. {back}{f', apart from those trying {trials}' if trials else ''}."
 
 
 def versions(database: Database) -> list[Version]:

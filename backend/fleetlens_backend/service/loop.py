@@ -151,7 +151,7 @@ class Loop:
     def _update_server(self, **values: object) -> None:
         with self._database.write() as connection:
             if not connection.execute(server.update().filter_by(holder=self._holder).values(values)).rowcount:
-                raise LeaseLost("another backend has outcome over")
+                raise LeaseLost("another backend has taken over")
 
     def _attempt(self, work: Callable[[], object]) -> bool:
         try:
