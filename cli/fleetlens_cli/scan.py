@@ -44,7 +44,6 @@ def scan(
     """
     spare_threads()
 
-    from fleetlens_backend.store.lease import is_serving
     from fleetlens_backend.vending.layouts import layout_of, machine_zone, save_layout
     from fleetlens_cli import scan_dialogue as dialogue
     from fleetlens_cli.scan_account import make_phone
@@ -58,7 +57,7 @@ def scan(
     layout = layout_of(database, machine)
     draft, zone = Draft(layout.machine, check_name(who(by), "--by")), machine_zone(database, layout.machine)
     with make_phone(store.folder, "scan", own.addresses()) as phone:
-        phone.await_model(SERVER_SECONDS if is_serving(database) else 0)
+        phone.await_model(SERVER_SECONDS if database.is_served() else 0)
         for path in photos:
             with path.open("rb") as file:
                 draft.add(phone.look(file.read(MOST_PHOTO_MEGABYTES * 2**20 + 1), str(path), zone))
@@ -71,7 +70,7 @@ def scan(
             dialogue.say("Nothing was stored.")
             return
         # Another server's machine of this name may have other slots.
-        if not is_serving(database):
+        if not database.is_served():
             raise FleetlensError(
                 f"nothing was stored: no server is running on {database}."
                 " Start `fleetlens serve`, or name its folder with --data"

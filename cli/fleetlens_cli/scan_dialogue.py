@@ -17,9 +17,9 @@ from fleetlens_backend.fleet.times import age_words
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.risk import short_advice
 from fleetlens_core.scanning.calls import Accept, Move, Pair
-from fleetlens_core.scanning.layout import Layout, some_of, tray_text
+from fleetlens_core.scanning.layout import Layout, tray_text
 from fleetlens_core.scanning.review import Review, Ring, SeenRow
-from fleetlens_core.vocabulary import counted
+from fleetlens_core.vocabulary import counted, some_of
 from fleetlens_device.kinds.phone.draft import Draft
 from fleetlens_models.pictures import decode_photo, write_picture
 from fleetlens_models.spiral import drawing

@@ -8,7 +8,6 @@ from fleetlens_backend.commands.options import DataOptions
 from fleetlens_backend.records.retention import check_keep_days
 from fleetlens_backend.service.backend import Backend
 from fleetlens_backend.service.metrics import publishing
-from fleetlens_backend.store.lease import is_serving
 from fleetlens_backend.store.space import set_room_aside
 from fleetlens_broker.address import LOOPBACK, BrokerAddress
 from fleetlens_broker.hosting.accounts import BACKEND
@@ -43,7 +42,7 @@ class Server:
         self._scanner = Scanner(store.folder, web.scan_broker if web else None)
         self._dashboard = web and programs.dashboard(self.database, web, self._scanner.socket)
         self._broker: Program | None = None
-        if self.database.is_sqlite and is_serving(self.database):
+        if self.database.is_sqlite and self.database.is_served():
             raise FleetlensError(
                 f"a server is already running on {store.folder}; stop it, or choose another with --data"
             )

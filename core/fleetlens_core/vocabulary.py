@@ -1,5 +1,6 @@
 """The words of the trade: placements, grades and turns."""
 
+from collections.abc import Iterable
 from typing import Final, Literal, get_args
 
 Task = Literal["spiral", "mango"]
@@ -84,3 +85,9 @@ def coil_name(slot: str, side: str) -> str:
 def counted(count: int, thing: str) -> str:
     """Such as "1 coil" or "1,200 coils"."""
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def some_of(things: Iterable[object], most: int = 8) -> str:
+    """Such as "A1, A2 and 5 more"."""
+    words = list(map(str, things))
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")

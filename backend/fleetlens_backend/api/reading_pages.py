@@ -13,15 +13,13 @@ from fleetlens_backend.records.selection import Selection
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
-from fleetlens_backend.store.tables.readings import readings, runs
+from fleetlens_backend.store.tables.readings import COUNTS_AT, readings, runs
 from fleetlens_backend.store.tables.units import units
 from fleetlens_core.grades import graded
 
 BLOCK = 32_768
 LONGEST_SEARCH_SECONDS = 5.0  # for a page's first reading
 SEARCH_SECONDS = 0.06  # for the rest of it
-
-_AT = func.coalesce(readings.c.arrived_at, readings.c.at)
 
 
 class ReadingPages:
@@ -67,7 +65,7 @@ class ReadingPages:
         if selection.since is None and selection.until is None:
             return True
         if (times := self._times.get(block)) is None:
-            ends = select(func.coalesce(func.min(_AT), 0), func.coalesce(func.max(_AT), 0))
+            ends = select(func.coalesce(func.min(COUNTS_AT), 0), func.coalesce(func.max(COUNTS_AT), 0))
             found = connection.execute(
                 ends.where(readings.c.id.between(block * BLOCK + 1, (block + 1) * BLOCK))
             ).one()

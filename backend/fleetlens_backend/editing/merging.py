@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Table, and_, case, func, select
 
+from fleetlens_backend.alerts.due_incidents import machine_topic
 from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.tables import metadata
 from fleetlens_backend.store.tables.alerts import notices
@@ -45,8 +46,8 @@ def merge(connection: Connection, old_id: int, new_id: int, by: str) -> str:
     connection.execute(edits.update().filter_by(kind="machine", subject_id=old_id).values(subject_id=new_id))
     connection.execute(
         notices.update()
-        .filter_by(state="waiting", topic=f"machine {old_id}")
-        .values(topic=f"machine {new_id}")
+        .filter_by(state="waiting", topic=machine_topic(old_id))
+        .values(topic=machine_topic(new_id))
     )
     facts = _either(new, old, "site", "route", "model", "listed", "service_until", "service_from")
     facts["first_seen_at"] = min(filter(None, (old.first_seen_at, new.first_seen_at)), default=None)

@@ -15,6 +15,7 @@ from fleetlens_backend.ingest.places import NO_COIL
 from fleetlens_backend.ingest.runs import Run
 from fleetlens_backend.packing.tallies import FruitCounts
 from fleetlens_backend.store.bulk import NULL, Rows
+from fleetlens_backend.store.reading_ids import last_reading_id
 from fleetlens_backend.store.tables.readings import model_tallies, readings
 from fleetlens_backend.vending.rules import Rules
 from fleetlens_core.messages.readings import MangoReading, Reading, SpiralReading
@@ -86,7 +87,7 @@ class Writes:
         self._coils.seal()
 
     def save(self, connection: Connection, now: float) -> None:
-        before = _last_id(connection) if self._fruit.rows else 0
+        before = last_reading_id(connection) if self._fruit.rows else 0
         if self._is_wide:
             _WIDE.insert(
                 connection, [row if len(row) > _NARROW.width else row + _NO_RARER for row in self.rows]
@@ -94,7 +95,7 @@ class Writes:
         else:
             _NARROW.insert(connection, self.rows)
         if self._fruit.rows:
-            self._fruit.save(connection, before + 1, _last_id(connection))
+            self._fruit.save(connection, before + 1, last_reading_id(connection))
         self._coils.save(connection, now)
         answers = [
             (model, int(day // _DAY), label, count)
@@ -115,10 +116,6 @@ def _rarer(r: Reading, at: float) -> tuple[Any, ...]:
         sizes = r.length_mm or NULL, r.width_mm or NULL
         return unsure, arrived, NULL, NULL, r.lot or NULL, r.maturity or NULL, r.appearance or NULL, *sizes
     return unsure, arrived, NULL if r.machine else r.side, r.by or NULL, NULL, NULL, NULL, NULL, NULL
-
-
-def _last_id(connection: Connection) -> int:
-    return connection.exec_driver_sql("SELECT max(id) FROM readings").scalar() or 0
 
 
 def _scan_words(scan: SpiralReading, rule: CoilRule) -> str:

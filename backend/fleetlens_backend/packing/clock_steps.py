@@ -14,7 +14,7 @@ from fleetlens_backend.store.bulk import NULL, Rows
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.fleet import lines
 from fleetlens_backend.store.tables.lines import COUNTS, NUMBERS, lot_tallies, lots, tallies
-from fleetlens_backend.store.tables.readings import readings
+from fleetlens_backend.store.tables.readings import COUNTS_AT, readings
 
 SLACK_SECONDS = 10.0
 LONGEST_STEP = (
@@ -55,14 +55,15 @@ def pull_back(database: Database) -> None:
 def _pin_to_lots(database: Database, line_id: int, minute: int, step: int) -> None:
     """Move one minute's fruit back by `step` minutes, and out of the reach of lots' times."""
     of_minute = (tallies.c.line_id == line_id) & (tallies.c.minute == minute)
-    at = func.coalesce(readings.c.arrived_at, readings.c.at)
     with database.read() as connection:
         ids = select(func.min(tallies.c.first_id), func.max(tallies.c.last_id)).where(of_minute)
-        query = select(readings.c.id, at, readings.c.lot, readings.c.time_unsure).filter_by(line_id=line_id)
+        query = select(readings.c.id, COUNTS_AT, readings.c.lot, readings.c.time_unsure).filter_by(
+            line_id=line_id
+        )
         within = (
             readings.c.id.between(*connection.execute(ids).one()),
-            at >= minute * 60.0,
-            at < minute * 60.0 + 60,
+            minute * 60.0 <= COUNTS_AT,
+            minute * 60.0 + 60 > COUNTS_AT,
         )
         fruit = connection.execute(query.where(*within)).all()
     with database.write() as connection:

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from fleetlens_backend.packing.lot_spans import LotSpans
 from fleetlens_backend.packing.tallies import (
@@ -15,13 +15,13 @@ from fleetlens_backend.packing.tallies import (
     join,
 )
 from fleetlens_backend.packing.totals import sums_between
+from fleetlens_backend.store.reading_ids import last_reading_id
 from fleetlens_backend.store.tables.lines import COUNTS, NUMBERS, lot_tallies, tallies
-from fleetlens_backend.store.tables.readings import readings
+from fleetlens_backend.store.tables.readings import COUNTS_AT, readings
 from fleetlens_core.errors import FleetlensError
 
-_AT = func.coalesce(readings.c.arrived_at, readings.c.at)
 _FRUIT = select(
-    _AT.label("at"),
+    COUNTS_AT.label("at"),
     *readings.c["lot", "label", "time_unsure", "maturity", "appearance", "length_mm", "width_mm"],
 ).where(~readings.c.time_unsure)
 
@@ -33,7 +33,7 @@ class Retally:
     """
 
     def __init__(self, connection: Connection, old: LotSpans, new: LotSpans) -> None:
-        self._spans, self._last_id = new, _last_id(connection)
+        self._spans, self._last_id = new, last_reading_id(connection)
         self._minutes: Tallies = {}
         self._totals: Tallies = {}
         changed = old.changed_borders(new)
@@ -59,10 +59,12 @@ class Retally:
 
     def catch_up(self, connection: Connection) -> int:
         """Take in the fruit stored since the last look, and return how many that was."""
-        first_id, self._last_id = self._last_id + 1, _last_id(connection)
+        first_id, self._last_id = self._last_id + 1, last_reading_id(connection)
         if not self._split:
             return 0
-        return self._count(connection, first_id, self._last_id, (self.start <= _AT) & (self.end > _AT))
+        return self._count(
+            connection, first_id, self._last_id, (self.start <= COUNTS_AT) & (self.end > COUNTS_AT)
+        )
 
     def save(self, connection: Connection) -> bool:
         """Writes nothing and returns False if some of the newest fruit was pruned before it was seen."""
@@ -91,7 +93,7 @@ class Retally:
                 self._add(tuple(row[: -len(NUMBERS) - 2]), tuple(row[-len(NUMBERS) - 2 :]))
             return
         first_id, last_id = min(row.first_id for row in rows), max(row.last_id for row in rows)
-        found = self._count(connection, first_id, last_id, (start <= _AT) & (start + 60 > _AT))
+        found = self._count(connection, first_id, last_id, (start <= COUNTS_AT) & (start + 60 > COUNTS_AT))
         if found != sum(getattr(row, column) for row in rows for column in COUNTS):
             raise FleetlensError(
                 "that minute's readings have been pruned, so it cannot be split: drop the seconds"
@@ -122,7 +124,3 @@ class Retally:
         """Fruit with no clock is left out, since no time can move it."""
         condition: ColumnElement[bool] = (column.line_id == self._spans.line_id) & ~column.time_unsure
         return condition
-
-
-def _last_id(connection: Connection) -> int:
-    return connection.scalar(select(func.max(readings.c.id))) or 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from fleetlens_core.errors import FleetlensError
-from fleetlens_core.vocabulary import counted
+from fleetlens_core.vocabulary import counted, some_of
 
 MOST_SHOWN = 20
 
@@ -120,8 +120,4 @@ class ImportReport:
 
 
 def some(things: Iterable[object]) -> str:
-    """The first few, with commas between."""
-    words = list(map(str, things))
-    return ", ".join(words[:MOST_SHOWN]) + f" and {len(words) - MOST_SHOWN:,} more" * (
-        len(words) > MOST_SHOWN
-    )
+    return some_of(things, MOST_SHOWN)

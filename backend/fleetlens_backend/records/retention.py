@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from fleetlens_backend.store.database import Database, DatabaseUnavailable, DiskFull
-from fleetlens_backend.store.lease import is_serving
 from fleetlens_backend.store.space import bytes_on_disk, release_room, set_room_aside, shrink_some
 from fleetlens_backend.store.tables.coils import incidents
 from fleetlens_backend.store.tables.learning import pictures
@@ -63,7 +62,7 @@ def prune(database: Database, keep_days: float) -> Pruned:
             connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(
                 "VACUUM readings, pictures"
             )
-    elif not is_serving(database):
+    elif not database.is_served():
         with suppress(DiskFull):
             database.make_shrinkable()
     set_room_aside(database.url)

@@ -34,7 +34,7 @@ def serving(database: Database, *, expiring: bool = False) -> Iterator[Lease]:
     with ExitStack() as stack:
         if database.is_sqlite:
             try:
-                # The short wait outlasts anyone who holds it only to answer `is_serving`.
+                # The short wait outlasts anyone who holds it only to answer `is_served`.
                 stack.enter_context(database.lock_file("serve").acquire(0.5))
             except Timeout:
                 raise refusal from None
@@ -55,7 +55,3 @@ def serving(database: Database, *, expiring: bool = False) -> Iterator[Lease]:
                 session.execute("SELECT 1")
 
         yield Lease(renew)
-
-
-def is_serving(database: Database) -> bool:
-    return database.is_served()

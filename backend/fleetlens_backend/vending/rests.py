@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, func, select
 
-from fleetlens_backend.store.tables.readings import readings
+from fleetlens_backend.store.tables.readings import COUNTS_AT, readings
 from fleetlens_backend.vending.machines import SEEN_DAYS
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import PLACEMENTS
@@ -39,18 +39,17 @@ class Rests:
 
     def __init__(self, connection: Connection, which: ColumnElement[bool], since: int, until: int) -> None:
         self._start = since - TRUSTED_SECONDS
-        at = func.coalesce(readings.c.arrived_at, readings.c.at)
         is_sqlite = connection.dialect.name == "sqlite"
 
         def whole(number: ColumnElement[float]) -> ColumnElement[int]:
             return cast(number if is_sqlite else func.floor(number), BigInteger)
 
         placement = case({name: n for n, name in enumerate(PLACEMENTS)}, value=readings.c.label)
-        moment = cast(readings.c.coil_id, BigInteger) * 2**_TIME_BITS + whole(at) - self._start
+        moment = cast(readings.c.coil_id, BigInteger) * 2**_TIME_BITS + whole(COUNTS_AT) - self._start
         tip = func.coalesce(whole(readings.c.tip_degrees + 0.5), _NO_TIP)
         query = select((moment * 2**_PLACEMENT_BITS + placement) * 2**_TIP_BITS + tip).where(
             which,
-            at.between(self._start, until + 1),
+            COUNTS_AT.between(self._start, until + 1),
             readings.c.label.in_(PLACEMENTS),
             ~readings.c.time_unsure,
         )

@@ -9,7 +9,7 @@ from msgspec import Struct
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.names import check_name, name_key
 from fleetlens_core.risk import CoilRule
-from fleetlens_core.vocabulary import Side, coil_name
+from fleetlens_core.vocabulary import Side, coil_name, some_of
 
 MOST_TRAYS = 16
 MOST_ON_A_TRAY = 24
@@ -79,7 +79,3 @@ def span_words(tray: Tray) -> str:
     """Such as "B1 to B8"."""
     first, last = tray[0][0], tray[-1][0]
     return first if first == last else f"{first} to {last}"
-
-
-def some_of(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -44,9 +44,13 @@ def show() -> None:
 
 
 def load(scope: Scope, labels: str, now: float) -> dict[str, object]:
+    return load_machines(scope, now) | {"labels": labels}
+
+
+def load_machines(scope: Scope, now: float) -> dict[str, object]:
     page = page_of(fleet.count_machines(database(), scope))
     machines = fleet.list_machines(database(), now, scope, PAGE_SIZE, page.offset)
-    return {"machines": machines, "page": page, "filtered": not scope.is_everything, "labels": labels}
+    return {"machines": machines, "page": page, "filtered": not scope.is_everything}
 
 
 def load_unapproved(scope: Scope, now: float) -> dict[str, object]:

@@ -6,20 +6,19 @@ from types import NoneType
 
 import streamlit as st
 
-from fleetlens_backend.fleet.scope import Scope
-from fleetlens_backend.overview import fleet
 from fleetlens_backend.vending.layouts import save_layout
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.risk import short_advice
 from fleetlens_core.scanning import calls
-from fleetlens_core.scanning.layout import Layout, some_of, span_words, tray_text
+from fleetlens_core.scanning.layout import Layout, span_words, tray_text
 from fleetlens_core.scanning.review import Review
-from fleetlens_core.vocabulary import coil_name, counted
-from fleetlens_dashboard.filters import PAGE_SIZE, machine_filters, page_of, toolbar
+from fleetlens_core.vocabulary import coil_name, counted, some_of
+from fleetlens_dashboard.filters import machine_filters, toolbar
 from fleetlens_dashboard.markup import ASSETS
 from fleetlens_dashboard.panels import Action, asked, current_viewer, done, live, note, sentence, still
 from fleetlens_dashboard.scanner import ask_scanner, layout_for
 from fleetlens_dashboard.session import Viewer, database
+from fleetlens_dashboard.views.machine_lists import load_machines
 
 REFRESH_SECONDS = 3  # only to clear a toast, since nothing else changes by itself
 
@@ -29,7 +28,7 @@ def show() -> None:
         ask_scanner(calls.Wake(), NoneType)
     if not (machine := asked("machine")):
         scope = machine_filters("Scan")
-        return live("scan_machines", partial(_machines, scope), every=None)
+        return live("scan_machines", partial(load_machines, scope), every=None)
     viewer, scan = current_viewer(), asked("scan")
     try:
         layout = layout_for(viewer, machine)
@@ -44,12 +43,6 @@ def show() -> None:
     uploader = st.components.v2.component("fleetlens_scan", js=_script(), isolate_styles=False)
     uploader(key="scan-uploader", data={"megabytes": calls.MOST_PHOTO_MEGABYTES})
     return None
-
-
-def _machines(scope: Scope, now: float) -> dict[str, object]:
-    page = page_of(fleet.count_machines(database(), scope))
-    machines = fleet.list_machines(database(), now, scope, PAGE_SIZE, page.offset)
-    return {"machines": machines, "page": page, "filtered": not scope.is_everything}
 
 
 def _load(viewer: Viewer, machine: str, scan: str, chosen: str, _now: float) -> dict[str, object]:

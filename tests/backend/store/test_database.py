@@ -13,7 +13,7 @@ from sqlalchemy import event
 
 from fleetlens_backend.store import migrate
 from fleetlens_backend.store.database import SQLITE_FILE, Database, announce_change
-from fleetlens_backend.store.lease import AlreadyServing, is_serving, serving
+from fleetlens_backend.store.lease import AlreadyServing, serving
 from fleetlens_backend.store.tables import metadata
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.readings import server
@@ -166,10 +166,10 @@ def test_a_writer_that_never_rests_does_not_starve_another(database):
 def test_one_holder_at_a_time_has_the_lease(database):
     with Database(database.url) as other:
         with serving(database):
-            assert is_serving(other)
+            assert other.is_served()
             with pytest.raises(AlreadyServing, match="already running"), serving(other):
                 pass
-        eventually(lambda: not is_serving(other))
+        eventually(lambda: not other.is_served())
 
 
 def test_sqlite_syncs_each_commit_whatever_its_build_would_do(tmp_path):

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     false,
+    func,
     text,
 )
 
@@ -65,6 +66,8 @@ readings = Table(
     Column("scanned_by", Text),
     Index("ix_readings_scans", "run_id", sqlite_where=_IS_SCAN, postgresql_where=_IS_SCAN),
 )
+
+COUNTS_AT = func.coalesce(readings.c.arrived_at, readings.c.at)
 
 rejections = Table(
     "rejections",

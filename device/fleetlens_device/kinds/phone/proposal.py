@@ -5,7 +5,8 @@ from itertools import islice
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from fleetlens_core.scanning.layout import Layout, Tray, some_of
+from fleetlens_core.scanning.layout import Layout, Tray
+from fleetlens_core.vocabulary import some_of
 from fleetlens_models.spiral.trays.matching import Part, match_trays, propose_trays
 
 _EXPLAINED = 0.8  # of the coils in view, for the slots that units have reported to serve as a list
