@@ -5,11 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, DryRun, who
+from fleetlens_backend.commands.options import DEFAULT_DATA, By, DataOptions, DryRun, who
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 from fleetlens_core.vocabulary import UnitKind, counted
 
 NOT_HEARD = "not yet heard"
+
+_Details = tuple[UnitKind | None, str | None, str | None, str | None, list[str] | None]
 
 
 def add(
@@ -25,6 +28,7 @@ def add(
     sheet: str | None = None,
     encoding: str | None = None,
     out: Path | None = None,
+    by: By = None,
     dry_run: DryRun = False,
     store: DataOptions = DEFAULT_DATA,
 ) -> None:
@@ -53,36 +57,64 @@ def add(
     out
         Where to write the file, or with --from the folder for them. Default: NAME.toml here.
     """
-    from fleetlens_backend.commands.records import read_list_file
-    from fleetlens_broker.address import LOOPBACK
-    from fleetlens_cli.unit_files import Enroller, read_unit_list
-
-    enroller, wrote = Enroller(store), "Would write" if dry_run else "Wrote"
     if name is not None and not file:
-        unit, out = enroller.draft(name, kind, machine, route, line, address), out or Path(f"{name}.toml")
+        details = (kind, machine, route, line, address)
+        _add_one(store, name, details, out or Path(f"{name}.toml"), who(by), dry_run)
+    elif file and not (name or kind or machine or route or line or address):
+        _add_listed(store, file, sheet, encoding, out or Path(), who(by), dry_run)
+    else:
+        raise FleetlensError("name one unit, or give --from FILE with the details in its columns")
+
+
+def _add_one(store: DataOptions, name: str, details: _Details, out: Path, by: str, dry_run: bool) -> None:
+    from fleetlens_backend.units.enrolment import Enroller, loopback_advice
+    from fleetlens_cli.unit_files import refuse_to_overwrite, writing
+
+    with store.open() as database:
+        enroller = Enroller(database, store.folder)
+        unit = enroller.draft(name, *details)
         if name in enroller.enrolled:
             raise FleetlensError(
                 f"{name} is already enrolled; for a new file, first run: fleetlens unit revoke {name}"
             )
-        enroller.enrol({out: unit}, dry_run)
-        broker = unit.addresses()[0]
-        print(f"{wrote} {out} for {broker}. Copy it to the unit, then run: fleetlens unit check {out.name}")
-        units = [unit]
-    elif file and not (name or kind or machine or route or line or address):
-        listed = read_unit_list(enroller, read_list_file(file), str(file), sheet, encoding)
-        units, out = [unit for unit in listed if unit.unit not in enroller.enrolled], out or Path()
-        enroller.enrol({out / f"{unit.unit}.toml": unit for unit in units}, dry_run, folder=out)
-        print(
-            f"{wrote} {counted(len(units), 'file')} in {out.resolve()}. Copy each to the unit that it names."
+        refuse_to_overwrite([out])
+        if not dry_run:
+            with writing(lambda _: out) as write:
+                enroller.enrol([unit], by, write)
+    wrote = f"{'Would write' if dry_run else 'Wrote'} {out} for {unit.addresses()[0]}."
+    print(f"{wrote} Copy it to the unit, then run: fleetlens unit check {out.name}")
+    for advice in loopback_advice([unit]):
+        print(advice)
+
+
+def _add_listed(
+    store: DataOptions, file: Path, sheet: str | None, encoding: str | None, out: Path, by: str, dry_run: bool
+) -> None:
+    from fleetlens_backend.commands.records import read_list_file
+    from fleetlens_backend.records.importing import import_units
+    from fleetlens_cli.unit_files import refuse_to_overwrite, writing
+
+    def path_of(name: str) -> Path:
+        return out / f"{name}.toml"
+
+    with store.open() as database, writing(path_of, out) as write:
+        report = import_units(
+            database,
+            read_list_file(file),
+            str(file),
+            dry_run,
+            sheet=sheet,
+            encoding=encoding,
+            by=by,
+            data=store.folder,
+            keep=write,
         )
-        if len(listed) > len(units):
-            print(f"Left as they are: {counted(len(listed) - len(units), 'unit')} enrolled before.")
-    else:
-        raise FleetlensError("name one unit, or give --from FILE with the details in its columns")
-    if units and units[0].addresses()[0].host == LOOPBACK:
-        print(
-            "That address works on this machine alone. For a Pi, first run: fleetlens serve --listen 0.0.0.0"
-        )
+    if dry_run:
+        refuse_to_overwrite(path_of(change.name) for change in report.changes)
+    print(report)
+    if report.changes:
+        wrote = f"{'Would write' if dry_run else 'Wrote'} {counted(len(report.changes), 'file')}"
+        print(f"{wrote} in {out.resolve()}. Copy each to the unit that it names.")
 
 
 def list_units(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:
@@ -90,11 +122,11 @@ def list_units(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) ->
     import time
     from dataclasses import asdict
 
-    from fleetlens_backend.commands.printing import print_json, print_table
+    from fleetlens_backend.commands.printing import print_table
     from fleetlens_backend.fleet.times import age_words
     from fleetlens_backend.units import health
+    from fleetlens_backend.units.enrolment import never_heard
     from fleetlens_broker.hosting.folder import BrokerFolder
-    from fleetlens_cli.unit_files import never_heard
 
     database = store.open()
     units = health.list_units(database)

@@ -55,7 +55,7 @@ def secured_broker(
     return Program("broker", command, host, port, reload_on=folder.accounts.path, advice=advice), backend
 
 
-def dashboard(database: Database, web: Web, scanner: Path) -> Program:
+def dashboard(database: Database, web: Web, scanner: Path, data: Path) -> Program:
     listen, public_url = web.dashboard_listen, web.public_url
     sign_in = bool(listen or public_url)
     if sign_in and not has_accounts(database):
@@ -66,7 +66,8 @@ def dashboard(database: Database, web: Web, scanner: Path) -> Program:
     host, own_port = split_address(listen or LOOPBACK, "--dashboard-listen")
     port = reserve_port(host, own_port or web.port, "--dashboard-listen" if own_port else "--port")
     url = database.url.render_as_string(hide_password=False)
-    environment = DashboardSettings(url, host, port, public_url, sign_in, str(scanner)).environment()
+    settings = DashboardSettings(url, host, port, public_url, sign_in, str(scanner), str(data.absolute()))
+    environment = settings.environment()
     proxies = map(_network, web.proxy or (LOOPBACK, "::1"))
     environment["FORWARDED_ALLOW_IPS"] = ",".join(proxies)  # uvicorn's own setting
     return Program("dashboard", [*_PYTHON, "fleetlens_dashboard"], host, port, environment)

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, who
+from fleetlens_backend.commands.options import DEFAULT_DATA, By, DataOptions, who
 from fleetlens_cli.options import NO_OWN_BROKER, OwnBroker
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson
 from fleetlens_device.commands.unit import spare_threads
 
 SERVER_SECONDS = 3  # to learn of a published model; a server that is not running is not waited for

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, BrokerAddress
+from fleetlens_broker.address import BrokerAddress
 from fleetlens_broker.hosting.accounts import BACKEND
-from fleetlens_broker.hosting.folder import Advertised, BrokerFolder
+from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_core.files import write_atomically
 from fleetlens_core.messages.topics import is_unit_name
 from fleetlens_device.kinds.phone.unit import Phone
@@ -27,7 +27,7 @@ def make_phone(
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
     # A standby server has a folder of its own, and its unit must not be taken for a clone of this one.
     name = _kept(state / "name", f"{user}-{secrets.token_hex(2)}")
-    advertised = folder.advertised() or Advertised([BrokerAddress(LOOPBACK, PLAIN_PORT)], ours=False)
+    advertised = folder.advertised()
     brokers = list(named or advertised.brokers)
     if own_url:
         brokers = [BrokerAddress.parse(own_url, brokers[0].authority)]

@@ -12,9 +12,10 @@ from string import ascii_uppercase
 import cv2
 import numpy as np
 
-from fleetlens_backend.commands.printing import print_json, print_table
+from fleetlens_backend.commands.printing import print_table
 from fleetlens_backend.fleet.times import age_words
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import print_json
 from fleetlens_core.risk import short_advice
 from fleetlens_core.scanning.calls import Accept, Move, Pair
 from fleetlens_core.scanning.layout import Layout, tray_text

@@ -106,7 +106,7 @@ def dashboard(
     if first_password:
         make_first_account(database, first_password)
     scanner, brokers = Scanner(store.folder, web.scan_broker), own.addresses()
-    program = programs.dashboard(database, web, scanner.socket)
+    program = programs.dashboard(database, web, scanner.socket, store.folder)
     database.close()
     with Supervisor() as supervisor:
         supervisor.launch(program)

@@ -40,7 +40,7 @@ class Server:
         check_keep_days(keep_days, whole_day=True)
         self.database = store.open()
         self._scanner = Scanner(store.folder, web.scan_broker if web else None)
-        self._dashboard = web and programs.dashboard(self.database, web, self._scanner.socket)
+        self._dashboard = web and programs.dashboard(self.database, web, self._scanner.socket, store.folder)
         self._broker: Program | None = None
         if self.database.is_sqlite and self.database.is_served():
             raise FleetlensError(

@@ -17,6 +17,7 @@ class DashboardSettings:
     public_url: str | None = None
     sign_in: bool = False
     scanner: str | None = None  # the Unix socket of the process that looks at photos
+    data: str | None = None  # the data folder, which holds the units' accounts
     supervisor: int = field(default_factory=os.getpid)  # the dashboard stops when this process is gone
 
     @property

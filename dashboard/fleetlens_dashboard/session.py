@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cache
+from pathlib import Path
 
 from fleetlens_backend.access import accounts
 from fleetlens_backend.fleet.times import zone_named
@@ -28,6 +29,12 @@ class Viewer:
 
 def database() -> Database:
     return _open(DashboardSettings.from_environment().database_url)
+
+
+def data_folder() -> Path:
+    if folder := DashboardSettings.from_environment().data:
+        return Path(folder)
+    raise FleetlensError("this dashboard was started without a data folder")
 
 
 def viewer_of(headers: Mapping[str, str]) -> Viewer | None:

@@ -14,7 +14,8 @@ def empty(tmp_path, monkeypatch):
     """The database of pages that are run without a browser."""
     database = Database.in_folder(tmp_path)
     monkeypatch.setenv(
-        SETTINGS_VARIABLE, DashboardSettings(str(database.url)).environment()[SETTINGS_VARIABLE]
+        SETTINGS_VARIABLE,
+        DashboardSettings(str(database.url), data=str(tmp_path)).environment()[SETTINGS_VARIABLE],
     )
     return database
 

@@ -4,17 +4,21 @@ import csv
 import io
 import re
 import time
+import tomllib
 from datetime import UTC, datetime, timedelta
 from html import unescape
 from urllib.parse import parse_qsl
+from zipfile import ZipFile
 
 import pytest
 
 from fleetlens_backend.access.accounts import list_accounts
 from fleetlens_backend.alerts.technicians import list_technicians, save_technician
+from fleetlens_backend.fleet.edits import list_edits
 from fleetlens_backend.learning import review, rollout
 from fleetlens_backend.packing.lots import list_lots
 from fleetlens_backend.vending.machines import list_machines, update_machine
+from fleetlens_broker.hosting.folder import BrokerFolder
 from fleetlens_core.errors import FleetlensError
 from fleetlens_dashboard import panels, taps
 from fleetlens_dashboard.session import Viewer
@@ -161,6 +165,26 @@ def test_a_list_that_replaces_shows_each_row_and_imports_only_what_was_shown(sma
     assert len(list_machines(small)) == 4
     checked(widget(page.button, "Import").click())
     assert [machine.route for machine in list_machines(small)] == ["West", "South"]
+
+
+def test_a_list_of_units_is_previewed_then_enrolled_and_its_files_are_offered(small, tmp_path):
+    folder = BrokerFolder(tmp_path)
+    folder.advertise([folder.secure_address("fleet.example.com", 8883)], ours=True)
+    page = opened("settings?show=import")
+    checked(widget(page.radio, "It is a list of").set_value("Units"))
+    listed = ("units.csv", b"Unit;Machine;Route\nvm-9;vm-2;\nvan;;North\n", "text/csv")
+    checked(page.file_uploader[0].set_value(listed))
+    assert re.search("Unit van Added kind handheld route North.*would add 2 units", text_of(page))
+    assert folder.accounts.units() == []
+    checked(widget(page.button, "Import").click())
+    assert folder.accounts.units() == ["van", "vm-9"]
+    assert (list_edits(small)[0].by, list_edits(small)[0].detail) == ("Operator", "vm-9, van")
+    with ZipFile(io.BytesIO(page.session_state["unit_files"][1])) as archive:
+        unit = tomllib.loads(archive.read("vm-9.toml").decode())
+    assert (unit["machine"], unit["brokers"][0].startswith("mqtts://vm-9:")) == ("VM-2", True)
+    assert not page.file_uploader
+    checked(widget(page.button, "I have saved them").click())
+    assert "unit_files" not in page.session_state
 
 
 def test_imported_vends_become_evidence_beside_the_rules(small):

@@ -1,4 +1,5 @@
 import configparser
+import json
 import os
 import signal
 import socket
@@ -94,6 +95,13 @@ def test_check_passes_a_sound_unit_and_notes_a_slow_clock(unit_file, backend, ca
     for expected in ("ok camera 224x224", "ok LCD", " ms a ", "ok backend", "note clock 14 days slow"):
         assert expected in report
     assert not backend.readings
+
+
+def test_check_reports_each_part_as_json(unit_file, backend, capsys):
+    check(unit_file(), as_json=True)
+    findings = {each["part"]: each for each in map(json.loads, capsys.readouterr().out.splitlines())}
+    assert (findings["camera"]["outcome"], findings["backend"]["outcome"]) == ("ok", "ok")
+    assert "224x224" in findings["camera"]["detail"]
 
 
 def test_check_says_how_to_mend_each_part(unit_file, mosquitto, capsys, monkeypatch):

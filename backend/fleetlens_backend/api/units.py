@@ -1,13 +1,15 @@
 """Units and their health."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import func, select
 
 from fleetlens_backend.api.answers import Page, answer, named_as, page
+from fleetlens_backend.api.errors import refusing
 from fleetlens_backend.api.parameters import ABSENT, AtSite, Name, NameInPath, Store, id_named, selection_of
+from fleetlens_backend.fleet.names import known_unit
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.units import units
 from fleetlens_backend.units import health
@@ -47,15 +49,8 @@ def list_units(database: Store, asked: Annotated[UnitFilters, Query()]) -> Respo
 
 @router.get("/units/{unit}", response_model=Unit)
 def get_unit(database: Store, unit: NameInPath) -> Response:
-    with database.read() as connection:
-        name = unit_named(connection, unit).name
+    with database.read() as connection, refusing(404):
+        name = known_unit(connection, unit).name
     for state in health.list_units(database, name=name):
         return answer(Unit.of(state))
     raise HTTPException(404, f"unit {name} is retired")
-
-
-def unit_named(connection: Connection, name: str) -> Row[*tuple[Any, ...]]:
-    for match in (units.c.name == name, func.lower(units.c.name) == name.lower()):
-        if len(found := connection.execute(select(*units.c["id", "name"]).where(match).limit(2)).all()) == 1:
-            return found[0]
-    raise HTTPException(404, f"there is no unit {name!r}")

@@ -4,9 +4,9 @@ import getpass
 import sys
 from typing import Literal
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, DataOptions
-from fleetlens_backend.commands.printing import print_json
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 
 
 def add(

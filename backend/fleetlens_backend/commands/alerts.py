@@ -1,8 +1,9 @@
 """`fleetlens technician` and `fleetlens notify`: who is told, and whether it works."""
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, DataOptions
-from fleetlens_backend.commands.printing import print_json, print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_backend.commands.printing import print_table
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 
 
 def add_technician(

@@ -1,7 +1,8 @@
 """`fleetlens rule evidence`."""
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, DataOptions
-from fleetlens_backend.commands.printing import print_json, print_outcome, print_table, progress_bar
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_backend.commands.printing import print_outcome, print_table, progress_bar
+from fleetlens_core.json_lines import AsJson, print_json
 
 
 def evidence(*, model: str | None = None, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> None:

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, who
-from fleetlens_backend.commands.printing import print_json, print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, By, DataOptions, who
+from fleetlens_backend.commands.printing import print_table
+from fleetlens_core.json_lines import AsJson, print_json
 
 
 def list_machines(
@@ -56,6 +57,7 @@ def list_machines(
         print(
             f"Only a unit has named {each.reported}. If it is {each.listed}, run:"
             f" fleetlens machine rename {shlex.join((each.reported, each.listed))} --merge"
+            f"\nIf not: fleetlens machine keep {shlex.quote(each.reported)}"
         )
 
 

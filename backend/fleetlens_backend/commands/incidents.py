@@ -3,9 +3,10 @@
 import time
 from typing import TYPE_CHECKING, Literal
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, DryRun, who
-from fleetlens_backend.commands.printing import print_json, print_outcome, print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, By, DataOptions, DryRun, who
+from fleetlens_backend.commands.printing import print_outcome, print_table
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 from fleetlens_core.risk import short_advice
 
 if TYPE_CHECKING:

@@ -3,9 +3,10 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, DataOptions
-from fleetlens_backend.commands.printing import print_json, print_table, progress_bar
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_backend.commands.printing import print_table, progress_bar
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 from fleetlens_core.vocabulary import Task
 
 

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, who
-from fleetlens_backend.commands.printing import print_json, print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, By, DataOptions, who
+from fleetlens_backend.commands.printing import print_table
+from fleetlens_core.json_lines import AsJson, print_json
 from fleetlens_core.vocabulary import GRADE_WORDS, UNSURE
 
 if TYPE_CHECKING:

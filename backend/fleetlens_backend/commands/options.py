@@ -40,7 +40,6 @@ class DataOptions:
 
 DEFAULT_DATA = DataOptions()
 
-AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON Lines.")]
 By = Annotated[str | None, Parameter(help="Who is doing it, for the record. Default: your login name.")]
 DryRun = Annotated[bool, Parameter(negative=(), help="Say what would change, and change nothing.")]
 

@@ -1,4 +1,4 @@
-"""Tables, JSON and progress on the terminal."""
+"""Tables and progress on the terminal."""
 
 import re
 import sys
@@ -21,13 +21,6 @@ def print_table(header: Sequence[str], rows: Iterable[Iterable[object]], empty: 
 def print_outcome(outcome: object, dry_run: bool) -> None:
     """What an edit changed, or would change."""
     print(_CONTROL.sub(" ", str(outcome)) + " Nothing was changed: this was a dry run." * dry_run)
-
-
-def print_json(items: Iterable[object]) -> None:
-    """JSON Lines: one object, from a dataclass or a dict, for each item."""
-    import msgspec
-
-    sys.stdout.write(msgspec.json.Encoder(enc_hook=str).encode_lines(items).decode())
 
 
 @contextmanager

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, DryRun, who
-from fleetlens_backend.commands.printing import print_json, print_outcome, print_table, progress_bar
+from fleetlens_backend.commands.options import DEFAULT_DATA, By, DataOptions, DryRun, who
+from fleetlens_backend.commands.printing import print_outcome, print_table, progress_bar
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 
 if TYPE_CHECKING:
     from fleetlens_backend.records.report import ImportReport

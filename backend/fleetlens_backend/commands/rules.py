@@ -3,9 +3,10 @@
 import re
 from typing import TYPE_CHECKING
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, By, DataOptions, DryRun, who
-from fleetlens_backend.commands.printing import print_json, print_outcome, print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, By, DataOptions, DryRun, who
+from fleetlens_backend.commands.printing import print_outcome, print_table
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 from fleetlens_core.vocabulary import DEFAULT_RISKY
 
 if TYPE_CHECKING:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from fleetlens_backend.commands.options import DEFAULT_DATA, AsJson, DataOptions
-from fleetlens_backend.commands.printing import print_json, print_table
+from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
+from fleetlens_backend.commands.printing import print_table
+from fleetlens_core.json_lines import AsJson, print_json
 
 
 def add(

@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table
+from fleetlens_core.json_lines import AsJson, print_json
 
 
 def set_settings(
@@ -15,6 +16,7 @@ def set_settings(
     picture_megabytes_a_day: float | None = None,
     route: str | None = None,
     reset: Annotated[bool, Parameter(negative=())] = False,
+    as_json: AsJson = False,
     store: DataOptions = DEFAULT_DATA,
 ) -> None:
     """Change units' settings, then show those in force. An offline unit gets them when it returns.
@@ -49,11 +51,15 @@ def set_settings(
             route=route,
             reset=reset,
         )
+    tunings = sorted(unit_tunings(database).items())
+    if as_json:
+        print_json({"unit": unit or None, **tuning._asdict()} for unit, tuning in tunings)
+        return
     print_table(
         ("Unit", "Heartbeat (s)", "Confirm (min)", "Pictures (MB a day)", "Route"),
         [
             (unit or "(default)", *(f"{value:g}" if isinstance(value, float) else value for value in tuning))
-            for unit, tuning in sorted(unit_tunings(database).items())
+            for unit, tuning in tunings
         ],
         "",
     )

@@ -7,14 +7,13 @@ from typing import Literal
 from sqlalchemy import Connection, select
 
 from fleetlens_backend.fleet.edits import last_replaced, note_edit
-from fleetlens_backend.fleet.names import is_named, known_id
+from fleetlens_backend.fleet.names import known_id, known_unit
 from fleetlens_backend.fleet.troubles import clear_troubles
 from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.units import troubles, unit_settings, units
 from fleetlens_backend.vending.retiring import retire_machines
 from fleetlens_backend.vending.rules import in_groups
-from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import counted
 
 Kind = Literal["machine", "line", "unit"]
@@ -36,7 +35,7 @@ def retire(
     table = {"machine": machines, "line": lines, "unit": units}[kind]
     with database.read() as connection:
         found = {
-            _unit_id(connection, name) if table is units else known_id(connection, table, name)
+            known_unit(connection, name).id if table is units else known_id(connection, table, name)
             for name in names
         }
     opened = resolved = their_units = 0
@@ -120,14 +119,3 @@ def _retire_unit(connection: Connection, unit_id: int, by: str, undo: bool) -> b
     note_edit(connection, by, "unit", unit_id, "brought back" if undo else "retired", unit.name, duties)
     announce_change(connection)
     return True
-
-
-def _unit_id(connection: Connection, name: str) -> int:
-    known = connection.execute(select(units.c.id, units.c.name)).all()
-    for matches in (
-        [row for row in known if row.name == name],
-        [row for row in known if is_named(row.name, name)],
-    ):
-        if len(matches) == 1:
-            return int(matches[0].id)
-    raise FleetlensError(f"there is no unit {name!r}: see `fleetlens unit list`")

@@ -1,13 +1,14 @@
-"""Finding a machine, line or route by a name that a person typed."""
+"""Finding a machine, line, unit or route by a name that a person typed."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import Connection, Table, select, union
+from sqlalchemy import Connection, Row, Table, func, select, union
 
 from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.names import find_ids, id_of
 from fleetlens_backend.store.tables.fleet import lines, machines
+from fleetlens_backend.store.tables.units import units
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.names import NOT_TEXT, check_name
 
@@ -42,6 +43,16 @@ def known_id(connection: Connection, table: Table, name: str) -> int:
 def id_if_known(connection: Connection, table: Table, name: str) -> int | None:
     """By its name in any letter case, or by one that it had before."""
     return None if NOT_TEXT.search(name) else find_ids(connection, table, [name]).get(name)
+
+
+def known_unit(connection: Connection, name: str) -> Row[*tuple[Any, ...]]:
+    """A unit's id and name. Two may differ by letter case alone, and then only the exact name will do."""
+    if not NOT_TEXT.search(name):
+        for match in (units.c.name == name, func.lower(units.c.name) == name.strip().lower()):
+            found = connection.execute(select(*units.c["id", "name"]).where(match).limit(2)).all()
+            if len(found) == 1:
+                return found[0]
+    raise FleetlensError(f"there is no unit {name!r}: see `fleetlens unit list`")
 
 
 def is_named(name: str | None, wanted: str | None) -> bool:

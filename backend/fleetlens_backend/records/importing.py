@@ -1,19 +1,21 @@
-"""Importing lists of machines, technicians and vends. A file with a bad row changes nothing.
+"""Importing lists of machines, technicians, units and vends. A file with a bad row changes nothing.
 
 An import adds and changes, and removes only when told to replace. An empty cell leaves what is known.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from fleetlens_backend.fleet.edits import note_edit
-from fleetlens_backend.records import machine_list, technician_list, vend_list
+from fleetlens_backend.records import machine_list, technician_list, unit_list, vend_list
 from fleetlens_backend.records.machine_import import merge_machines
 from fleetlens_backend.records.report import BadRowsError, ImportReport
 from fleetlens_backend.records.sheets import read_sheet
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.names import find_ids
 from fleetlens_backend.store.tables.fleet import machines
+from fleetlens_backend.units.enrolment import Enroller, KeepFiles
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.lists.sheet import Sheet
 from fleetlens_core.names import check_name
@@ -61,6 +63,29 @@ def import_technicians(
     return report
 
 
+def import_units(
+    database: Database,
+    content: bytes,
+    filename: str,
+    dry_run: bool = False,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    by: str = "Operator",
+    data: Path,
+    keep: KeepFiles,
+) -> ImportReport:
+    """Enrol those that have no account in the folder `data`, and hand their files to `keep`."""
+    enroller = Enroller(database, data)
+    with naming(filename):
+        rows = read_sheet(content, unit_list.HEADINGS, sheet, encoding)
+        listed = unit_list.UnitList(enroller, rows)
+    listed.describe(report := _start_report(rows, filename, dry_run, by))
+    if not dry_run:
+        enroller.enrol(listed.new, by, keep)
+    return report
+
+
 def import_vends(
     database: Database,
     content: bytes,
@@ -92,10 +117,14 @@ def naming(filename: str) -> Iterator[None]:
 def _reporting(
     database: Database, rows: Sheet, filename: str, dry_run: bool, by: str
 ) -> Iterator[ImportReport]:
-    if rows.problems:
-        raise BadRowsError(filename, rows.problems)
-    check_name(by, "the name of who imports")
-    yield (report := ImportReport(len(rows.numbers), dry_run, rows.ignored, rows.skipped))
+    yield (report := _start_report(rows, filename, dry_run, by))
     if report.counts.total() and not dry_run:
         with database.write() as connection:
             note_edit(connection, by, "list", None, "imported", f"{filename!r}. {report.summary}")
+
+
+def _start_report(rows: Sheet, filename: str, dry_run: bool, by: str) -> ImportReport:
+    if rows.problems:
+        raise BadRowsError(filename, rows.problems)
+    check_name(by, "the name of who imports")
+    return ImportReport(len(rows.numbers), dry_run, rows.ignored, rows.skipped)

@@ -44,7 +44,7 @@ class Difference(NamedTuple):
 class Change(NamedTuple):
     row: int | None  # in the file, which lacks what is retired
     action: Action
-    kind: str  # machine, coil or technician
+    kind: str  # machine, coil, technician or unit
     name: str
     columns: tuple[str, ...] = ()
     old: tuple[str | None, ...] = ()

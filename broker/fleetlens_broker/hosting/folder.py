@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from fleetlens_broker.address import BrokerAddress
+from fleetlens_broker.address import LOOPBACK, PLAIN_PORT, BrokerAddress
 from fleetlens_broker.hosting.accounts import BACKEND, Accounts
 from fleetlens_broker.hosting.authority import Authority
 from fleetlens_core.files import make_private_folder, write_atomically
@@ -44,7 +44,8 @@ class BrokerFolder:
         bare = [broker.without_account() for broker in brokers]
         write_atomically(self._advertised, msgspec.json.encode(Advertised(bare, ours)))
 
-    def advertised(self) -> Advertised | None:
+    def advertised(self) -> Advertised:
+        """Before any start, the built-in broker at its usual port."""
         if not self._advertised.exists():
-            return None
+            return Advertised([BrokerAddress(LOOPBACK, PLAIN_PORT)], ours=False)
         return msgspec.json.decode(self._advertised.read_bytes(), type=Advertised)

@@ -32,7 +32,7 @@ def mosquitto_command(folder: BrokerFolder, listen: str, port: int, hosts: Seque
     certificate, key, acl, config = (
         folder.path / name for name in ("broker.pem", "broker.key", "acl", "mosquitto.conf")
     )
-    if (before := folder.advertised()) and before.ours:  # a backup may hold this and no certificate
+    if (before := folder.advertised()).ours:  # a backup may hold this and no certificate
         hosts = [*hosts, *(broker.host for broker in before.brokers)]
     folder.authority().issue(hosts, certificate, key)
     _write_lines(acl, _access_rules())

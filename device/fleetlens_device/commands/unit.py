@@ -7,6 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
+from fleetlens_core.json_lines import AsJson, print_json
+
 
 def run(file: Path, /) -> None:
     """Run a unit until it is stopped, or until its video or folder has been played and delivered.
@@ -35,7 +37,7 @@ def run(file: Path, /) -> None:
     Unit(settings, alive=Watchdog().alive).run(stop)
 
 
-def check(file: Path, /, *, snapshot: Path | None = None) -> None:
+def check(file: Path, /, *, snapshot: Path | None = None, as_json: AsJson = False) -> None:
     """Test a unit's disk, camera, LCD, model, link and clock, and say how to mend what fails.
 
     Each sorting gate is pulsed once, so keep hands clear.
@@ -56,7 +58,11 @@ def check(file: Path, /, *, snapshot: Path | None = None) -> None:
 
     passed = True
     for finding in run_checks(settings, file, snapshot):
-        print(f"{finding.outcome:4}  {finding.part:11} {finding.detail}", flush=True)
+        if as_json:
+            print_json([finding._asdict()])
+        else:
+            print(f"{finding.outcome:4}  {finding.part:11} {finding.detail}")
+        sys.stdout.flush()
         passed &= finding.outcome != "FAIL"
     if not passed:
         sys.exit(1)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson
 from fleetlens_core.risk import CoilRule, short_advice
 from fleetlens_core.vocabulary import GRADE_WORDS, UNSURE, Task
 
 if TYPE_CHECKING:
     from fleetlens_models.answering import Answer
 
-AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON Lines.")]
 ModelFile = Annotated[Path | None, Parameter(help="A model file to use in place of the shipped one.")]
 
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
+from fleetlens_core.json_lines import AsJson, print_json
+
 if TYPE_CHECKING:
     from fleetlens_models.training.mango.build import Build
 
@@ -23,6 +25,7 @@ def study(
     batch: Annotated[int, Parameter(validator=validators.Number(gte=2))] = 16,
     rate: Annotated[float, Parameter(validator=validators.Number(gt=0))] = 3e-4,
     out: Path | None = None,
+    as_json: AsJson = False,
 ) -> None:
     """Rerun the mango paper's Tables 2 and 3, with two classic networks and the shipped model.
 
@@ -55,6 +58,13 @@ def study(
     for result in run.run(out):
         Console(stderr=True).print(f"{result.name}: {result.scores().accuracy:.1%}")
         results.append(result)
+    if as_json:
+        print_json(
+            {"model": each.name, "megabytes": each.megabytes, "multiply_adds": each.multiply_adds}
+            | each.scores().as_json()
+            for each in results
+        )
+        return
     Console().print(*tables(results, run.shipped()))
     print(
         f"{len(run.train)} photos to train and {len(run.test)} to test; {epochs} epochs at {side} px, "
@@ -106,6 +116,7 @@ def score(
     steps: Positive = STEPS,
     folds: Annotated[int, Parameter(validator=validators.Number(gte=2))] = FOLDS,
     mistakes: Path | None = None,
+    as_json: AsJson = False,
 ) -> None:
     """Cross-validate the mango grader's recipe by group. Every fold is trained afresh.
 
@@ -124,7 +135,7 @@ def score(
     """
     from fleetlens_models.training.mango.build import Build
 
-    _cross_validate(Build(folder, clutter, red, steps), folds, mistakes)
+    _cross_validate(Build(folder, clutter, red, steps), folds, mistakes, as_json)
 
 
 def build_belt(
@@ -147,7 +158,9 @@ def build_belt(
     print(f"Wrote {out}")
 
 
-def _cross_validate(run: "Build", folds: int, mistakes: Path | None) -> dict[str, float | str]:
+def _cross_validate(
+    run: "Build", folds: int, mistakes: Path | None, as_json: bool = False
+) -> dict[str, float | str]:
     from rich.console import Console
 
     from fleetlens_models.training.mango.build import card_scores, scores_of
@@ -156,8 +169,12 @@ def _cross_validate(run: "Build", folds: int, mistakes: Path | None) -> dict[str
     scores = scores_of(answers)
     figures = card_scores(scores, folds)
     for aspect, result in scores.items():
-        Console().print(result.table(aspect.capitalize()))
-        print(f"Two classes off: {figures[f'{aspect}_two_classes_off']}")
+        far_off = figures[f"{aspect}_two_classes_off"]
+        if as_json:
+            print_json([{"aspect": aspect, **result.as_json(), "two_classes_off": far_off}])
+        else:
+            Console().print(result.table(aspect.capitalize()))
+            print(f"Two classes off: {far_off}")
     if mistakes:
         run.save_mistakes(answers, mistakes)
     return figures

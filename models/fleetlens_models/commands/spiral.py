@@ -1,7 +1,7 @@
 """`fleetlens model` commands for coils: the paper's split and study, and building and scoring our models."""
 
 import json
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 
 if TYPE_CHECKING:
     from fleetlens_models.painters.vending.prints import Stock
@@ -20,7 +21,13 @@ Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 
 def split(
-    folder: Path, /, *, clusters: int = 5, left: str | None = None, out: Path = Path("spiral-split")
+    folder: Path,
+    /,
+    *,
+    clusters: int = 5,
+    left: str | None = None,
+    out: Path = Path("spiral-split"),
+    as_json: AsJson = False,
 ) -> None:
     """Split coil pictures into training and validation products, as the paper does.
 
@@ -44,12 +51,15 @@ def split(
     splits = named_splits(clustering)
     table = Table("Product", "Cluster", "Brightness", "Contrast", "Silhouette", "Used for")
     for index, product in enumerate(clustering.products):
-        figures = (
-            f"{figure:5.2f}" for figure in (*clustering.features[index], clustering.silhouettes[index])
-        )
+        values = map(float, (*clustering.features[index], clustering.silhouettes[index]))
+        figures = dict(zip(("brightness", "contrast", "silhouette"), values, strict=True))
+        cluster = int(clustering.clusters[index]) + 1
         use = "training" if product in splits[BALANCED] else "validation"
-        table.add_row(Text(product), str(clustering.clusters[index] + 1), *figures, use)
-    Console().print(table)
+        table.add_row(Text(product), str(cluster), *(f"{figure:5.2f}" for figure in figures.values()), use)
+        if as_json:
+            print_json([{"product": product, "cluster": cluster, **figures, "used_for": use}])
+    console = Console(quiet=as_json)
+    console.print(table)
 
     out.mkdir(parents=True, exist_ok=True)
     sides = {
@@ -59,7 +69,7 @@ def split(
     (out / "splits.json").write_text(json.dumps(sides, indent=2))
     plot_choice(described, clusters, out / "clusters.png")
     plot_splits(clustering, splits, out / "splits.png")
-    print(f"Wrote splits.json, clusters.png and splits.png in {out}")
+    console.out(f"Wrote splits.json, clusters.png and splits.png in {out}", highlight=False)
 
 
 def study(
@@ -72,6 +82,7 @@ def study(
     iterations: Count = 320,
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
     out: Path = Path("spiral-study"),
+    as_json: AsJson = False,
 ) -> None:
     """Train the paper's network on each split, and print the scores beside its Table 8.
 
@@ -98,6 +109,7 @@ def study(
     shots = paper.read_shots(folder, left)
     splits = paper.named_splits(cluster_products(describe(paper.by_product(shots)), clusters))
     out.mkdir(parents=True, exist_ok=True)
+    console = Console(quiet=as_json)
     table = Table("Split", "Accuracy", "Precision", "Recall", "F1", title="Macro scores in %: here (paper)")
     table.box = box.SIMPLE_HEAD  # with rules between its columns, the rows would not fit 80 characters
     table.collapse_padding = True
@@ -108,14 +120,16 @@ def study(
         scores.save_confusion(out / f"{name.lower().replace(' ', '-')}.png")
         if name == paper.BALANCED:
             trained.save(out / "paper.onnx", f"{len(splits[name])} products in {folder.resolve().name}")
-        Console().print(scores.table(name))
+        if as_json:
+            print_json([{"split": name, **scores.as_json()}])
+        console.print(scores.table(name))
         ours = (scores.accuracy, scores.macro_precision, scores.macro_recall, scores.macro_f1)
         printed = [f"{figure:.2f}" for figure in paper.PRINTED.get(name, ())] or ["-"] * len(ours)
         table.add_row(
             name, *(f"{100 * here:.2f} ({there})" for here, there in zip(ours, printed, strict=True))
         )
-    Console().print(table)
-    print(f"Wrote paper.onnx and the confusion matrices in {out}")
+    console.print(table)
+    console.out(f"Wrote paper.onnx and the confusion matrices in {out}", highlight=False)
 
 
 def build(
@@ -170,7 +184,9 @@ def build_locator(
     print(f"Wrote {out}")
 
 
-def score(data: Path, /, *, model: Path | None = None, locator: Path | None = None) -> None:
+def score(
+    data: Path, /, *, model: Path | None = None, locator: Path | None = None, as_json: AsJson = False
+) -> None:
     """Score the coil classifier and the locator on the test sets.
 
     Parameters
@@ -195,14 +211,19 @@ def score(data: Path, /, *, model: Path | None = None, locator: Path | None = No
     tallies["All of these"] = whole.Tally.total(tallies.values())
     tallies["cabinet-left"] = whole.real_cabinet(finder, data)
     tallies["Rendered trays"] = whole.rendered_trays(finder, data)
+    figures = with_progress(score_classifier(classifier, data), "Scoring crops")
+    if as_json:
+        print_json({"machine": name, **asdict(tally)} for name, tally in tallies.items())
+        print_json(figure._asdict() for figure in figures)
+        return
     headings = ("Coils", "Found", "Sure and right", "Sure and wrong", "Non-coils found", "Non-coils answered")
     machines = Table("Machine", *headings, title=f"{classifier.model.name} and {finder.model.name}")
     for name, tally in tallies.items():
         machines.add_row(Text(name), *map(str, astuple(tally)))
     Console().print(machines)
     crops = Table("Crops", "Result")
-    for row in with_progress(score_classifier(classifier, data), "Scoring crops"):
-        crops.add_row(*row)
+    for figure in figures:
+        crops.add_row(figure.measure, str(figure))
     Console().print(crops)
 
 

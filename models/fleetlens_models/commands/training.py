@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter, validators
 
 from fleetlens_core.errors import FleetlensError
+from fleetlens_core.json_lines import AsJson, print_json
 from fleetlens_core.vocabulary import Task
 from fleetlens_models.commands.classify import ModelFile
 
@@ -30,6 +31,7 @@ def train(
     base: Path | None = None,
     use_all: Annotated[bool, Parameter(negative=())] = False,
     steps: Annotated[int | None, Parameter(validator=validators.Number(gte=10, lte=20_000))] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Fine-tune a model on your own pictures, then compare old and new on some of them and on what it knew.
 
@@ -89,12 +91,17 @@ def train(
         written = out if named else out / f"{name}.onnx"
         for path_of in (trainable_path, lessons_path, Path):
             path_of(draft).replace(path_of(written))
+    losses = regression.losses(trials)
+    if as_json:
+        outcome = {"trials": [trial._asdict() for trial in trials], "regression": losses or None}
+        print_json([{"model": name, "file": written, "base": old.name, **outcome}])
+        return
     for aspect in before:
         Console().print(comparison(before[aspect], after[aspect], old.name, name))
     Console().print(regression.trials_table(trials))
     if held_out and is_one_group(examples):
         print(_PROVES_LITTLE)
-    if losses := regression.losses(trials):
+    if losses:
         print(f"Wrote {written}, but it is clearly worse than before: {losses}.")
         print("`fleetlens model publish` will refuse it. Check the labels, or add pictures of other kinds.")
     elif rights[1] < rights[0]:
@@ -103,7 +110,9 @@ def train(
         print(f"Wrote {written}. To try it: fleetlens model publish {shlex.quote(str(written))} --unit NAME")
 
 
-def evaluate(folder: Path, /, *, model: ModelFile = None, out: Path = Path("confusion.png")) -> None:
+def evaluate(
+    folder: Path, /, *, model: ModelFile = None, out: Path = Path("confusion.png"), as_json: AsJson = False
+) -> None:
     """Score a model on labelled pictures, by class and on average. Unsure counts as wrong.
 
     Parameters
@@ -121,10 +130,13 @@ def evaluate(folder: Path, /, *, model: ModelFile = None, out: Path = Path("conf
     examples = read_examples(folder)
     by_aspect = judge(task_of(examples), model, examples)
     for aspect, scores in by_aspect.items():
-        Console().print(scores.table(aspect.capitalize()))
         picture = out.with_stem(f"{out.stem}-{aspect}") if len(by_aspect) > 1 else out
         scores.save_confusion(picture)
-        print(f"Wrote {picture}")
+        if as_json:
+            print_json([{"aspect": aspect, **scores.as_json(), "file": picture}])
+        else:
+            Console().print(scores.table(aspect.capitalize()))
+            print(f"Wrote {picture}")
 
 
 def explain(

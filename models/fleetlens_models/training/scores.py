@@ -64,6 +64,20 @@ class Scores:
     def macro_f1(self) -> float:
         return fmean([score.f1 for score in self._present()] or [0])
 
+    def as_json(self) -> dict[str, object]:
+        macro = {"precision": self.macro_precision, "recall": self.macro_recall, "f1": self.macro_f1}
+        confusion: dict[str, dict[str, int]] = {label: {} for label in self.labels}
+        for (truth, answer), count in sorted(self.confusion.items()):
+            confusion[truth][answer] = count
+        return {
+            "pictures": self.count,
+            "right": self.right,
+            "accuracy": self.accuracy,
+            "macro": macro,
+            "classes": {label: score._asdict() for label, score in self.per_class.items()},
+            "confusion": confusion,
+        }
+
     def table(self, title: str | None = None) -> Table:
         table = Table("Class", title=title, caption=f"Accuracy {self.accuracy:.2%} of {self.count}")
         for heading in ("Precision", "Recall", "F1", "Pictures"):

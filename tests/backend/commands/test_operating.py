@@ -1,12 +1,16 @@
 """The commands of docs/records.md and docs/alerts.md, typed as there and run in this process."""
 
 import gc
+import json
 import shlex
 
 import pytest
 
+from fleetlens_backend.commands.options import DataOptions
+from fleetlens_backend.ingest.intake import Intake
 from fleetlens_cli.main import build_app
 from fleetlens_core.errors import FleetlensError
+from support.intake import coil, message
 
 
 @pytest.fixture
@@ -21,6 +25,23 @@ def run(tmp_path, capsys, monkeypatch):
 
     yield run
     gc.set_threshold(*thresholds)
+
+
+def test_a_questioned_name_can_be_kept_and_the_log_says_by_whom(run, tmp_path):
+    run("machine set VM-014 --new")
+    with DataOptions(tmp_path / "data").open() as database:
+        Intake(database).take({"u1": [message(coil(1, machine="VM-14"))]})
+    assert "fleetlens machine keep VM-14" in run("machine list")
+    run("machine keep vm-14 --by Office")
+    assert "machine keep" not in run("machine list")
+    change = json.loads(run("changes --limit 1 --json"))
+    assert (change["by"], change["subject"], change["action"]) == ("Office", "VM-14", "kept")
+    assert "Office  machine  VM-14" in run("changes")
+
+
+def test_settings_in_force_are_listed_as_json(run):
+    [default] = map(json.loads, run("unit set --heartbeat-seconds 45 --json").splitlines())
+    assert (default["unit"], default["heartbeat_seconds"]) == (None, 45)
 
 
 def test_a_route_is_set_up_from_a_list(run, tmp_path):

@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -62,3 +64,15 @@ def test_train_will_not_overwrite_a_model(coils, tmp_path):
 def test_explain_draws_every_picture_though_their_names_are_alike(coils, tmp_path):
     explain("spiral", [coils], out=tmp_path)
     assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 4
+
+
+def test_evaluate_and_train_report_as_json(coils, tmp_path, capsys):
+    evaluate(coils, out=tmp_path / "c.png", as_json=True)
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["aspect"], scores["right"], scores["confusion"]["Down"]) == ("placement", 4, {"Down": 1})
+    for grade in "AC":
+        write_picture(tmp_path / "fruit" / grade / "1.jpg", paint_mango(1, grade))
+    train(tmp_path / "fruit", out=tmp_path / "new.onnx", use_all=True, steps=10, as_json=True)
+    outcome = json.loads(capsys.readouterr().out)
+    assert outcome["model"] == Model("mango", Path(outcome["file"])).name
+    assert outcome["trials"][-1].keys() == {"pictures", "size", "old", "new"}

@@ -103,10 +103,11 @@ def test_one_seed_paints_one_scene_whatever_the_tips():
 
 
 def test_the_shipped_model_transfers_to_real_coils_and_to_renders(classifier, shared_data):
-    real = dict(real_crops(classifier, shared_data / "spiral-photo"))
-    varied = dict(renders(classifier, shared_data / "spiral" / "varied"))
-    assert int(real["Real crops and their mirror images: within 25 degrees"].split()[0]) >= 28
-    assert int(varied["Rendered varied: right"].split()[0]) >= 228
+    real = real_crops(classifier, shared_data / "spiral-photo")
+    varied = renders(classifier, shared_data / "spiral" / "varied")
+    figures = {figure.measure: figure.value for figure in (*real, *varied)}
+    assert figures["Real crops and their mirror images: within 25 degrees"] >= 28
+    assert figures["Rendered varied: right"] >= 228
 
 
 def test_a_ring_that_is_a_little_aside_or_at_the_edge_still_gives_the_tip():

@@ -99,3 +99,11 @@ def test_the_study_keeps_a_model_that_classifies_and_explains(photos, tmp_path, 
     assert read_picture(written).shape == (420, 420, 3)
     with pytest.raises(FleetlensError, match="model study spiral"):
         fine_tune([], model, tmp_path / "tuned.onnx")
+
+
+def test_the_split_and_the_study_print_nothing_but_json_when_asked(photos, tmp_path, capsys):
+    spiral.split(photos, clusters=2, out=tmp_path, as_json=True)
+    spiral.study(photos, clusters=2, biased=False, iterations=1, out=tmp_path, as_json=True)
+    *products, scores = map(json.loads, capsys.readouterr().out.splitlines())
+    assert len(products) == 6
+    assert scores["pictures"] == 4 * sum(product["used_for"] == "validation" for product in products)

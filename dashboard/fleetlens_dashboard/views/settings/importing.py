@@ -1,17 +1,23 @@
-"""Importing a list of machines, technicians or vends, after a preview of what it would do."""
+"""Importing a list of machines, technicians, units or vends, after a preview of what it would do."""
 
 from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
-from fleetlens_backend.records.importing import import_machines, import_technicians, import_vends
+from fleetlens_backend.records.importing import (
+    import_machines,
+    import_technicians,
+    import_units,
+    import_vends,
+)
 from fleetlens_backend.records.list_times import DateOrder
 from fleetlens_backend.records.report import ImportReport
 from fleetlens_backend.records.vend_list import Spelling
 from fleetlens_dashboard.forms import fresh_key, saved
 from fleetlens_dashboard.panels import as_operator, current_viewer, note, still
-from fleetlens_dashboard.session import database
+from fleetlens_dashboard.session import data_folder, database
+from fleetlens_dashboard.views.settings import unit_files
 from fleetlens_dashboard.views.settings.layout import table_and_form
 
 PREVIEW_ROWS = 200
@@ -27,20 +33,24 @@ def show() -> None:
     with side:
         still("settings/columns")
     with main, st.container(border=True, key="form-card"):
+        if unit_files.offer():
+            return
         st.subheader("Import a list", anchor=False)
-        run = _chosen_import()
-        upload = st.file_uploader("A CSV or Excel file", key=fresh_key("upload"))
-        if upload is not None:
-            with as_operator():
+        with as_operator():
+            run = _chosen_import()
+            upload = st.file_uploader("A CSV or Excel file", key=fresh_key("upload"))
+            if upload is not None:
                 _preview(partial(run, database(), upload.getvalue(), upload.name, by=current_viewer().name))
 
 
 def _chosen_import() -> Callable[..., ImportReport]:
-    kind = st.radio("It is a list of", ("Machines", "Technicians", "Vends"), horizontal=True)
+    kind = st.radio("It is a list of", ("Machines", "Technicians", "Units", "Vends"), horizontal=True)
     run: Callable[..., ImportReport] = import_technicians
     if kind == "Machines":
         replace = st.checkbox("Retire the machines and slots that the list lacks", key=fresh_key("replace"))
         run = partial(import_machines, replace=replace)
+    elif kind == "Units":
+        run = partial(import_units, data=data_folder(), keep=unit_files.keep)
     elif kind == "Vends":
         dates = st.radio("Its dates are", list(DATE_ORDERS), horizontal=True)
         run = partial(import_vends, spelling=Spelling(DATE_ORDERS[dates]))

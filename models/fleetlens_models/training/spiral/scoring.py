@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,8 +18,6 @@ from fleetlens_models.training.dataset import DatasetError, read_examples
 from fleetlens_models.training.spiral.machine_scores import NEAR_DEGREES, read_rows
 from fleetlens_models.training.spiral.scenes import MIDDLE, paint_scenes
 
-Row = tuple[str, str]  # what was measured, and the figure
-
 FAULTS = ("a hand", "glare", "blur", "darkness")
 
 _UNSEEN = 10**9  # training paints from seeds far below this
@@ -31,6 +30,17 @@ _NEEDED = (
 )
 
 
+class Figure(NamedTuple):
+    measure: str
+    value: float
+    of: int | None = None  # with it, the value counts so many pictures
+
+    def __str__(self) -> str:
+        if self.of is None:
+            return f"{self.value:.3g}"
+        return f"{self.value} of {self.of} ({self.value / max(self.of, 1):.1%})"
+
+
 def check_sets(data: Path) -> None:
     if missing := [name for name in _NEEDED if not (data / name).exists()]:
         raise DatasetError(
@@ -38,7 +48,7 @@ def check_sets(data: Path) -> None:
         )
 
 
-def score_classifier(classifier: CoilClassifier, data: Path) -> Iterator[Row]:
+def score_classifier(classifier: CoilClassifier, data: Path) -> Iterator[Figure]:
     yield from real_crops(classifier, data / "spiral-photo")
     for name in ("study", "varied"):
         yield from renders(classifier, data / "spiral" / name)
@@ -49,15 +59,15 @@ def score_classifier(classifier: CoilClassifier, data: Path) -> Iterator[Row]:
     }
     for name, pictures in {**photos, "blank and noise": _blank_and_noise()}.items():
         declined = [classifier.classify(picture).label == UNSURE for picture in pictures]
-        yield f"No coil ({name}): Unsure", _share(declined)
+        yield _share(f"No coil ({name}): Unsure", declined)
     examples = [(read_picture(e.path), e.tip_degrees or 0) for e in read_examples(data / "spiral" / "varied")]
     for fault in FAULTS:
         declined = [classifier.classify(spoil(crop, tip, fault)).label == UNSURE for crop, tip in examples]
-        yield f"Rendered varied, with {fault}: Unsure", _share(declined)
+        yield _share(f"Rendered varied, with {fault}: Unsure", declined)
     yield from _confidence(classifier)
 
 
-def _confidence(classifier: CoilClassifier, count: int = 1500) -> Iterator[Row]:
+def _confidence(classifier: CoilClassifier, count: int = 1500) -> Iterator[Figure]:
     """Stated confidence beside the share that is right, on painted coils that no model has seen."""
     scenes = paint_scenes(range(_UNSEEN, _UNSEEN + count), Stock(variety=200))
     readable = scenes.verdicts == 0
@@ -70,7 +80,7 @@ def _confidence(classifier: CoilClassifier, count: int = 1500) -> Iterator[Row]:
     for low, high in ((0, 0.6), (0.6, 0.9), (0.9, 1)):
         band = (low < stated) & (stated <= high)
         if band.any():
-            yield f"Painted, confidence near {stated[band].mean():.0%}: right", _share(right[band].tolist())
+            yield _share(f"Painted, confidence near {stated[band].mean():.0%}: right", right[band].tolist())
 
 
 def spoil(crop: Picture, tip_degrees: float, fault: str) -> Picture:
@@ -88,7 +98,7 @@ def spoil(crop: Picture, tip_degrees: float, fault: str) -> Picture:
     return cv2.add(crop, cv2.GaussianBlur(spot, (0, 0), radius / 6))
 
 
-def real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
+def real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Figure]:
     near, sure = [], []
     for coil in read_rows(folder):
         crop, tip = read_picture(folder / "crops" / f"{coil['slot']}.png"), float(coil["tip_degrees"])
@@ -97,24 +107,22 @@ def real_crops(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
             near.append(degrees_apart(answer.tip_degrees, degrees) <= NEAR_DEGREES)
             sure.append(answer.label != UNSURE)
     name = "Real crops and their mirror images"
-    yield f"{name}: within {NEAR_DEGREES} degrees", _share(near)
-    yield f"{name}: Unsure", str(sure.count(False))
-    yield (
-        f"{name}: sure and wrong",
-        str(sum(said and not right for said, right in zip(sure, near, strict=True))),
-    )
+    yield _share(f"{name}: within {NEAR_DEGREES} degrees", near)
+    yield _share(f"{name}: Unsure", [not said for said in sure])
+    wrong = [said and not right for said, right in zip(sure, near, strict=True)]
+    yield _share(f"{name}: sure and wrong", wrong)
 
 
-def renders(classifier: CoilClassifier, folder: Path) -> Iterator[Row]:
+def renders(classifier: CoilClassifier, folder: Path) -> Iterator[Figure]:
     pairs = [(example, classifier.classify(read_picture(example.path))) for example in read_examples(folder)]
     errors = [
         degrees_apart(e.tip_degrees, answer.tip_degrees) for e, answer in pairs if e.tip_degrees is not None
     ]
     name = f"Rendered {folder.name}"
-    yield f"{name}: right", _share([answer.label == example.label for example, answer in pairs])
-    yield f"{name}: sure and wrong", _share([answer.label not in (e.label, UNSURE) for e, answer in pairs])
-    yield f"{name}: mean confidence", f"{statistics.fmean(answer.confidence for _, answer in pairs):.1%}"
-    yield f"{name}: median angle error", f"{statistics.median(errors or [math.nan]):.1f} degrees"
+    yield _share(f"{name}: right", [answer.label == example.label for example, answer in pairs])
+    yield _share(f"{name}: sure and wrong", [answer.label not in (e.label, UNSURE) for e, answer in pairs])
+    yield Figure(f"{name}: mean confidence", statistics.fmean(answer.confidence for _, answer in pairs))
+    yield Figure(f"{name}: median angle error in degrees", round(statistics.median(errors or [math.nan]), 1))
 
 
 def _blank_and_noise() -> Iterator[Picture]:
@@ -124,5 +132,5 @@ def _blank_and_noise() -> Iterator[Picture]:
         yield rng.normal(level, rng.uniform(2, 80), (224, 224, 3)).clip(0, 255).astype(np.uint8)
 
 
-def _share(outcomes: Sequence[bool]) -> str:
-    return f"{sum(outcomes)} of {len(outcomes)} ({sum(outcomes) / max(len(outcomes), 1):.1%})"
+def _share(measure: str, outcomes: Sequence[bool]) -> Figure:
+    return Figure(measure, sum(outcomes), len(outcomes))
