@@ -8,7 +8,8 @@ from pathlib import Path
 from benchmarks.dashboard_rig import large_fleet
 from benchmarks.figures import Figure
 from fleetlens_backend.store.database import Database
-from support.api import Client, serving_api
+from support.api import Client
+from support.browser import dashboard
 
 READINGS, EVENTS = 10_000_000, 1_000_000
 PAGE, ROUNDS, TARGET_MS = 1000, 3, 100
@@ -43,7 +44,8 @@ def measure(readings: int = READINGS, events: int = EVENTS) -> list[Figure]:
             "/units": large_fleet.MACHINES,
             "/lots": large_fleet.LINES * large_fleet.LOTS,
         }
-        with serving_api(database) as address, Client(address) as api:
+        with dashboard(database) as process, Client(process.url) as api:
+            started = time.monotonic()
             figures = [
                 _slowest(
                     f"`{path}`", api, path, [{"cursor": (size - PAGE) * third // 2} for third in range(3)]
@@ -51,12 +53,15 @@ def measure(readings: int = READINGS, events: int = EVENTS) -> list[Figure]:
                 for path, size in sizes.items()
             ]
             times = [{"since": began + (readings - PAGE) / 20 * third / 2} for third in range(3)]
-            cold = _milliseconds(api, "/readings", times[-1])
+            age, first = time.monotonic() - started, _milliseconds(api, "/readings", times[-1])
             return [
                 *figures,
                 _slowest("`/readings?since=`", api, "/readings", times),
                 Figure(
-                    "The first search by time after a start, which reads every reading", f"{cold:,.0f} ms"
+                    f"The first search by time, {age:.0f} s after the start",
+                    f"{first:,.0f} ms",
+                    f"{TARGET_MS} ms",
+                    first < TARGET_MS,
                 ),
             ]
 

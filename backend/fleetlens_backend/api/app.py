@@ -1,5 +1,6 @@
 """The API as a whole, and its place in front of the dashboard."""
 
+import threading
 from importlib.metadata import version
 
 from fastapi import APIRouter, Depends, FastAPI
@@ -54,6 +55,7 @@ class WithApi:
 
     def __init__(self, app: ASGIApp, database: Database, needs_token: bool) -> None:
         self._app, self._api = app, build_api(database, needs_token)
+        threading.Thread(target=self._api.state.readings.keep_surveyed, name="survey", daemon=True).start()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (self._api if is_for_api(scope) else self._app)(scope, receive, send)

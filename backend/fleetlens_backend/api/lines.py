@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from sqlalchemy import select
 
 from fleetlens_backend.api.answers import Page, answer, page
 from fleetlens_backend.api.parameters import AtSite, NameInPath, Store, id_named, selection_of
@@ -37,8 +38,10 @@ def list_lines(database: Store, asked: Annotated[AtSite, Query()]) -> Response:
     """Those that are not retired."""
     with database.read() as connection:
         scope = Scope(site=selection_of(connection, asked).site)
-    found = sorted(line_status.list_lines(database, time.time(), scope=scope), key=lambda each: each.id)
-    return page([(each.id, _line(each)) for each in found if each.id > asked.cursor], asked.limit)
+        wanted = select(lines.c.id).where(scope.holds_line(), lines.c.retired_at.is_(None))
+        ids = connection.scalars(asked.page_of(wanted, lines.c.id)).all()
+    found = sorted(line_status.list_lines(database, time.time(), ids=ids), key=lambda each: each.id)
+    return page([(each.id, _line(each)) for each in found], asked.limit)
 
 
 @router.get("/lines/{line:path}", response_model=Line)

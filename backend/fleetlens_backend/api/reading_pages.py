@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select
@@ -10,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from fleetlens_backend.packing.lot_spans import LotSpans
 from fleetlens_backend.records.readings_csv import ReadingRow, readings_query
 from fleetlens_backend.records.selection import Selection
-from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.readings import COUNTS_AT, readings, runs
@@ -20,6 +21,7 @@ from fleetlens_core.grades import graded
 BLOCK = 32_768
 LONGEST_SEARCH_SECONDS = 5.0  # for a page's first reading
 SEARCH_SECONDS = 0.06  # for the rest of it
+SURVEY_SECONDS = 60.0
 
 
 class ReadingPages:
@@ -30,6 +32,21 @@ class ReadingPages:
         self._times: dict[int, tuple[float, float]] = {}
         self._newest: Sequence[Any] | None = None
 
+    def keep_surveyed(self) -> None:
+        """For a thread of its own, so that no request waits while a large store's blocks are first read."""
+        while True:
+            with suppress(DatabaseUnavailable):
+                self.survey()
+            time.sleep(SURVEY_SECONDS)
+
+    def survey(self) -> None:
+        with self._database.read() as connection:
+            blocks = range(_before_first(connection) // BLOCK, self._last_id(connection) // BLOCK)
+        for block in reversed(blocks):
+            if block not in self._times:
+                with self._database.read() as connection:
+                    self._times_of(connection, block)
+
     def after(
         self, cursor: int, limit: int, selection: Selection, *conditions: ColumnElement[bool]
     ) -> tuple[list[ReadingRow], int | None]:
@@ -39,7 +56,7 @@ class ReadingPages:
         ends = time.monotonic() + LONGEST_SEARCH_SECONDS
         with self._database.read() as connection:
             last = self._last_id(connection)
-            cursor = max(cursor, (connection.scalar(select(func.min(readings.c.id))) or 1) - 1)
+            cursor = max(cursor, _before_first(connection))
             while cursor < last and len(rows) <= limit:
                 block = cursor // BLOCK
                 end = (block + 1) * BLOCK
@@ -64,14 +81,22 @@ class ReadingPages:
     def _may_hold(self, connection: Connection, block: int, selection: Selection) -> bool:
         if selection.since is None and selection.until is None:
             return True
+        first, last = self._times_of(connection, block)
+        until = math.inf if selection.until is None else selection.until
+        return first < until and last >= (selection.since or 0)
+
+    def _times_of(self, connection: Connection, block: int) -> tuple[float, float]:
         if (times := self._times.get(block)) is None:
             ends = select(func.coalesce(func.min(COUNTS_AT), 0), func.coalesce(func.max(COUNTS_AT), 0))
             found = connection.execute(
                 ends.where(readings.c.id.between(block * BLOCK + 1, (block + 1) * BLOCK))
             ).one()
             times = self._times[block] = (found[0], found[1])
-        until = math.inf if selection.until is None else selection.until
-        return times[0] < until and times[1] >= (selection.since or 0)
+        return times
+
+
+def _before_first(connection: Connection) -> int:
+    return (connection.scalar(select(func.min(readings.c.id))) or 1) - 1
 
 
 def _named(connection: Connection, rows: Sequence[Any]) -> list[ReadingRow]:

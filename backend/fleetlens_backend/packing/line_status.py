@@ -1,5 +1,6 @@
 """Mango lines: how fast they run, and what they have counted."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
@@ -55,9 +56,13 @@ class Line:
 
 
 def list_lines(
-    database: Database, now: float, name: str | None = None, scope: Scope = EVERYTHING
+    database: Database,
+    now: float,
+    name: str | None = None,
+    scope: Scope = EVERYTHING,
+    ids: Collection[int] | None = None,
 ) -> list[Line]:
-    """Those in service, or the one of that name even if it is retired."""
+    """Those in service, of all or of some ids; or the one of that name even if it is retired."""
     last_minute = select(func.max(tallies.c.minute)).where(tallies.c.line_id == lines.c.id).scalar_subquery()
     query = select(lines, last_minute.label("last_minute")).order_by(lines.c.name)
     counting = select(units, is_silent(now).label("silent"), is_overdue(now).label("overdue")).where(
@@ -66,6 +71,8 @@ def list_lines(
     unusual = select(troubles.c.line_id, troubles.c.detail).where(is_standing("grades"))
     with database.read() as connection:
         in_service = scope.holds_line() & lines.c.retired_at.is_(None)
+        if ids is not None:
+            in_service &= lines.c.id.in_(ids)
         wanted = in_service if name is None else lines.c.id == id_if_known(connection, lines, name)
         rows = connection.execute(query.where(wanted)).all()
         counters = {row.line_id: row for row in connection.execute(counting.order_by(units.c.heard_at))}

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from sqlalchemy import Engine, event
 
 from fleetlens_backend.access.tokens import add_token, remove_token
 from fleetlens_backend.alerts.receivers import drop_events
@@ -14,6 +15,7 @@ from fleetlens_backend.packing.cultivars import set_cultivar
 from fleetlens_backend.packing.lots import open_lot
 from fleetlens_backend.records.importing import import_machines
 from fleetlens_backend.records.readings_csv import readings_csv
+from fleetlens_backend.records.selection import Selection
 from fleetlens_backend.store.tables.dashboard import tokens
 from fleetlens_backend.store.tables.readings import readings
 from support.alerting import coil, mango, report
@@ -134,6 +136,20 @@ def test_a_search_by_time_finds_late_readings_and_survives_pruning(api, database
         until = datetime.fromtimestamp(T0 + 12, UTC).isoformat()
         found = api.everything("/readings", since=T0 + 3, until=until, limit=3)
         assert [each["at"] - T0 for each in found] == [each for each in times if 3 <= each < 12]
+
+
+def test_after_a_survey_a_search_by_time_reads_only_the_blocks_that_can_match(database, monkeypatch):
+    monkeypatch.setattr(reading_pages, "BLOCK", 4)
+    report(database, *(mango(at=T0 + each) for each in range(400)))
+    pages, statements = reading_pages.ReadingPages(database), []
+    pages.survey()
+    event.listen(Engine, "before_cursor_execute", note := lambda *call: statements.append(call[2]))
+    try:
+        found, _ = pages.after(0, 10, Selection(since=T0 + 398))
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    assert [each.at - T0 for each in found] == [398, 399]
+    assert 0 < len(statements) < 20
 
 
 def test_errors_are_json_and_name_their_cause(api):
