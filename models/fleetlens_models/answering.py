@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import cv2
 
+from fleetlens_core.batching import batched
 from fleetlens_core.vocabulary import UNSURE, Task
 from fleetlens_models.pictures import ENOUGH_PIXELS, PictureError, read_picture
 
@@ -61,8 +62,8 @@ def answer_all(task: Task, model: Path | None, files: Sequence[Path]) -> "Iterat
     pool = ProcessPoolExecutor(workers, initializer=_start_worker)
     waiting: deque[Future[list[Answer | PictureError]]] = deque()
     try:
-        for start in range(0, len(files), size):
-            waiting.append(pool.submit(_answer_share, task, model, files[start : start + size]))
+        for share in batched(files, size):
+            waiting.append(pool.submit(_answer_share, task, model, share))
             if len(waiting) > 3 * workers:
                 yield from waiting.popleft().result()
         while waiting:

@@ -18,6 +18,7 @@ from fleetlens_backend.store.tables.fleet import lines
 from fleetlens_backend.store.tables.lines import tallies
 from fleetlens_backend.store.tables.readings import server
 from fleetlens_backend.store.tables.units import troubles, units
+from fleetlens_core.batching import batched
 
 RECENT_MINUTES = 15
 USUAL_DAYS = 7
@@ -46,8 +47,8 @@ class Changes:
 
     def apply(self, connection: Connection, now: float) -> None:
         raise_troubles(connection, self.raised, now)
-        for some in range(0, len(self.cleared), 10_000):  # a statement takes only so many parameters
-            clear_troubles(connection, troubles.c.id.in_(self.cleared[some : some + 10_000]), now)
+        for some in batched(self.cleared, 10_000):  # a statement takes only so many parameters
+            clear_troubles(connection, troubles.c.id.in_(some), now)
 
 
 class BrokerWatch:

@@ -13,6 +13,7 @@ from fleetlens_backend.packing.lot_rows import lot_event
 from fleetlens_backend.packing.pack_outs import pack_outs_of
 from fleetlens_backend.store.database import Database, announce_change, upsert
 from fleetlens_backend.store.tables.lines import cultivars, lots
+from fleetlens_core.batching import batched
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.names import check_name, name_key, natural
 from fleetlens_core.vocabulary import counted
@@ -83,16 +84,12 @@ def _change(database: Database, old: Cultivar, new: Cultivar, by: str, dry_run: 
         action = "regraded" if old.any_maturity != new.any_maturity else "set" if new.listed else "removed"
         note_edit(connection, by, "cultivar", None, action, detail, key)
         # So that, even if what follows is interrupted, each final lot is announced again.
-        for start in range(0, len(ids), 10_000):
-            connection.execute(
-                lots.update().where(lots.c.id.in_(ids[start : start + 10_000])), {"announced": False}
-            )
+        for some in batched(ids, 10_000):
+            connection.execute(lots.update().where(lots.c.id.in_(some)), {"announced": False})
         announce_change(connection)
-    for start in range(0, len(ids), LOTS_AT_ONCE):
+    for some in batched(ids, LOTS_AT_ONCE):
         with database.write() as connection:
-            reports = pack_outs_of(
-                connection, read_lots(connection, lots.c.id.in_(ids[start : start + LOTS_AT_ONCE]))
-            )
+            reports = pack_outs_of(connection, read_lots(connection, lots.c.id.in_(some)))
             events = (lot_event("edited", report, by=by, change=detail) for report in reports[::-1])
             record_events(connection, events, time.time())
     return outcome

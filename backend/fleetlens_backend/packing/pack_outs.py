@@ -20,6 +20,7 @@ from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.fleet import lines
 from fleetlens_backend.store.tables.lines import lots
 from fleetlens_backend.store.tables.units import gaps
+from fleetlens_core.batching import batched
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.names import name_key
 
@@ -117,8 +118,7 @@ def pack_outs_of(connection: Connection, opened: Sequence[Lot]) -> list[PackOut]
     special, counters = any_maturity_keys(connection), Counters(connection, list(by_line))
     found = {}
     for line_id, its_lots in by_line.items():
-        for start in range(0, len(its_lots), LOTS_AT_ONCE):
-            some = its_lots[start : start + LOTS_AT_ONCE]
+        for some in batched(its_lots, LOTS_AT_ONCE):
             spans = LotSpans.of(line_id, some, special)
             totals = lot_totals(connection, spans)
             for lot, its_gaps in zip(some, _gaps_in(connection, some), strict=True):

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.tables.readings import rejections
+from fleetlens_core.batching import batched
 from fleetlens_core.messages.readings import Rejection
 
 KEPT_PER_UNIT = 100
@@ -25,8 +26,8 @@ def note_rejections(connection: Connection, by_unit: Mapping[int, Sequence[Rejec
     )
     unit_ids = list(by_unit)
     age = func.row_number().over(partition_by=rejections.c.unit_id, order_by=rejections.c.id.desc())
-    for start in range(0, len(unit_ids), 1000):
-        theirs = rejections.c.unit_id.in_(unit_ids[start : start + 1000])
+    for some in batched(unit_ids, 1000):
+        theirs = rejections.c.unit_id.in_(some)
         aged = select(rejections.c.id, age.label("age")).where(theirs).subquery()
         surplus = select(aged.c.id).where(aged.c.age > KEPT_PER_UNIT)
         connection.execute(rejections.delete().where(rejections.c.id.in_(surplus)))

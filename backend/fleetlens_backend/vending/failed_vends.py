@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.vends import vend_spans, vends
+from fleetlens_core.batching import batched
 
 VENDS_AT_ONCE = 4000
 
@@ -35,8 +36,7 @@ def store_vends(
     with_sales, moved = not all(vend.failed for vend in listed), 0
     span = min(vend.at for vend in listed), max(vend.at for vend in listed)
     rows = list(_numbered(listed))
-    for start in range(0, len(rows), VENDS_AT_ONCE):
-        batch = dict(rows[start : start + VENDS_AT_ONCE])
+    for batch in map(dict, batched(rows, VENDS_AT_ONCE)):
         with database.read() if dry_run else database.write() as connection:
             if not dry_run:
                 spans = {(key[0], *span) for key in batch}

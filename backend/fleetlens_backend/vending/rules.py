@@ -14,6 +14,7 @@ from fleetlens_backend.store.database import Database, announce_change
 from fleetlens_backend.store.tables.coils import IS_UNRESOLVED, coils, incidents, risk_rules
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_backend.vending.incident_writes import RULE_CHANGED, open_incidents, resolve_incidents
+from fleetlens_core.batching import batched
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.names import check_name
 from fleetlens_core.risk import NEVER_RISKY, CoilRule
@@ -130,7 +131,7 @@ def scope_words(model: str | None, slot: str | None) -> str:
 
 def in_groups(machine_ids: Sequence[int]) -> Iterator[Sequence[int]]:
     """As many as one transaction should change."""
-    return (machine_ids[n : n + MACHINES_AT_ONCE] for n in range(0, len(machine_ids), MACHINES_AT_ONCE))
+    return batched(machine_ids, MACHINES_AT_ONCE)
 
 
 def rejudge(

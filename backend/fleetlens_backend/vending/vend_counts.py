@@ -14,6 +14,7 @@ from fleetlens_backend.store.tables.readings import readings
 from fleetlens_backend.store.tables.vends import vend_spans, vends
 from fleetlens_backend.vending.rests import UNKNOWN, Integers, Rests
 from fleetlens_backend.vending.rules import Rules
+from fleetlens_core.batching import batched
 from fleetlens_core.names import name_key
 from fleetlens_core.risk import HOME_DEGREES
 from fleetlens_core.vocabulary import PLACEMENTS
@@ -58,8 +59,8 @@ def count_vends(connection: Connection, rules: Rules) -> VendCounts:
         _add(counts.failed_vends, slot, groups, failed * with_sales)
 
     watched = [(slot, *span) for slot, machine_id in enumerate(slots.machines) for span in spans[machine_id]]
-    for start in range(0, len(watched), SPANS_AT_ONCE):
-        _add_days(counts, slots, rests, *np.array(watched[start : start + SPANS_AT_ONCE]).T)
+    for some in batched(watched, SPANS_AT_ONCE):
+        _add_days(counts, slots, rests, *np.array(some).T)
     return counts
 
 

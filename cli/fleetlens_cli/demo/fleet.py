@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass, field
 from string import ascii_uppercase
 
+from fleetlens_core.batching import batched
 from fleetlens_core.vocabulary import Placement, middle_of
 
 NORTH, SOUTH = "North", "South"
@@ -48,7 +49,7 @@ class Machine:
 
     def trays(self) -> tuple[tuple[float, ...], ...]:
         tips = list(self.tips.values())
-        return tuple(tuple(tips[start : start + self.columns]) for start in range(0, len(tips), self.columns))
+        return tuple(map(tuple, batched(tips, self.columns)))
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from fleetlens_backend.store.database import Database
 from fleetlens_backend.vending.incident_queries import newest_incidents
 from fleetlens_backend.vending.incidents import acknowledge
 from fleetlens_cli.demo.fleet import LINES, PACKHOUSE, SOUTH, Line, Machine, tip_in
+from fleetlens_core.batching import batched
 from fleetlens_core.messages.readings import Batch, MangoReading, Reading, SpiralReading
 from fleetlens_core.vocabulary import GRADES, Appearance, Grade, Maturity, placement_at
 
@@ -45,9 +46,7 @@ def write_history(database: Database, machines: Sequence[Machine], rng: random.R
         for reading in readings:
             reading.seq = next(numbers)
         clock = readings[-1].at
-        batches = (
-            Batch("history", readings[start : start + _BATCH]) for start in range(0, len(readings), _BATCH)
-        )
+        batches = (Batch("history", list(some)) for some in batched(readings, _BATCH))
         intake.take({unit: [msgspec.json.encode(batch) for batch in batches]})
 
     for days_ago in range(DAYS, -1, -1):
