@@ -60,7 +60,7 @@ class OutOfDate(Exception):  # noqa: N818
 class Intake:
     """Caches runs and coils, so only one may be writing to a database.
 
-    `take` does everything. `draft`, `write` and `finish` are its steps, for `pipeline` to overlap.
+    `take` does everything. `draft`, `look_up`, `write` and `finish` are its steps, for `pipeline` to overlap.
     """
 
     def __init__(
@@ -101,6 +101,29 @@ class Intake:
             self._seal(draft)
             self._allowances.keep()
         return draft
+
+    def look_up(self, draft: Draft) -> bool:
+        """Fetch what is uncached, in a transaction of its own. No `write` may be under way.
+
+        Returns whether the draft can now go to `write`. Otherwise it must go to `finish`.
+        """
+        if not self._places or self._places.is_full or self._runs.is_full:
+            return False  # only `finish` trims them
+        try:
+            with self._database.write() as connection:
+                rules = self._look_up(connection, draft)
+            if not self._runs.knows(draft.uncached):
+                return False
+            self._work_in(draft, draft.uncached, rules, None)
+            draft.uncached, draft.revision = [], self._revision
+            self._seal(draft)
+        except OutOfDate:
+            return False
+        except BaseException:
+            self.forget()
+            raise
+        self._allowances.keep()
+        return True
 
     def write(self, draft: Draft) -> Outcome:
         """Any thread may call it. If it raises, call `forget`, and drop every draft made since."""

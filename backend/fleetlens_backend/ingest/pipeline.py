@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
-from fleetlens_backend.ingest.intake import Intake, Outcome, Payloads
+from fleetlens_backend.ingest.intake import Draft, Intake, Outcome, Payloads
 
 LARGE_BYTES = 128 * 1024  # a smaller group is answered sooner without a second thread
 
@@ -27,6 +27,7 @@ class Pipeline:
         """`answer` also gets the seconds taken. `on_landed` says, from another thread, to call `drain`."""
         self._intake, self._answer, self._on_landed = intake, answer, on_landed
         self._writer = ThreadPoolExecutor(1, "writer")
+        self._ready: tuple[Draft, float] | None = None  # with the time that it was begun
         self._flight: _Flight | None = None
 
     @property
@@ -34,6 +35,8 @@ class Pipeline:
         return self._flight is not None and self._flight.written.done()
 
     def put(self, payloads_by_unit: Payloads) -> None:
+        """A large group then waits for `start`. Until then the owner's own writes wait for nothing."""
+        self.start()
         started = time.monotonic()
         if sum(sum(map(len, payloads)) for payloads in payloads_by_unit.values()) < LARGE_BYTES:
             self.drain()
@@ -49,14 +52,21 @@ class Pipeline:
             raise
         if not self.drain():
             self._take(payloads_by_unit, started)
-        elif draft.uncached:
+        elif draft.uncached and not self._intake.look_up(draft):
             self._answer(self._intake.finish(draft), time.monotonic() - started)
         else:
-            self._flight = _Flight(payloads_by_unit, started, self._writer.submit(self._intake.write, draft))
-            self._flight.written.add_done_callback(lambda _: self._on_landed())
+            self._ready = draft, started
+
+    def start(self) -> None:
+        if self._ready:
+            (draft, started), self._ready = self._ready, None
+            written = self._writer.submit(self._intake.write, draft)
+            self._flight = _Flight(draft.payloads_by_unit, started, written)
+            written.add_done_callback(lambda _: self._on_landed())
 
     def drain(self) -> bool:
         """Wait for the group being written, and answer it. False if drafts made meanwhile are void."""
+        self.start()
         flight, self._flight = self._flight, None
         if flight is None:
             return True

@@ -43,9 +43,13 @@ class PlaceCache:
         """Give each batch its places if all are in memory."""
         return all(map(self._look_up, batches))
 
+    @property
+    def is_full(self) -> bool:
+        return len(self._known) > MOST_CACHED
+
     def trim(self) -> None:
         """Drop the longest held. Call it only when every change to a coil has been committed."""
-        if len(self._known) > MOST_CACHED:
+        if self.is_full:
             kept = islice(self._known.items(), len(self._known) - MOST_CACHED * 3 // 4, None)
             self._known = _SCANS | dict(kept)
             self._coils = {each.id: each for each in self._known.values() if isinstance(each, Coil)}

@@ -66,9 +66,13 @@ class RunCache:
                 return False
         return True
 
+    @property
+    def is_full(self) -> bool:
+        return len(self.runs) + len(self.unit_ids) > 2 * MOST_CACHED
+
     def trim(self) -> None:
         """Call it only when all that was claimed has been committed."""
-        if len(self.runs) + len(self.unit_ids) > 2 * MOST_CACHED:
+        if self.is_full:
             self.runs, self.unit_ids = {}, {}
 
     def load(self, connection: Connection, batches: Sequence[RunBatch]) -> None:

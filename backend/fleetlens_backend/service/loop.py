@@ -54,19 +54,14 @@ class Loop:
         if now < self._retry_at:
             self._metrics.counts["dropped"] += _size(self._readings.take()) + _size(self._others.take())
             return
-        if now >= self._pulse_at or self._connection != self._current_connection():
-            self._pulse_at = now + PULSE_SECONDS
-            if not self._attempt(self._pulse):
-                return
         if self._readings.weight:
             self._serve(self._store, self._readings.take())
         elif self._pipeline.has_landed:
             self._serve(lambda _: self._pipeline.drain(), {})
-        if self._others.weight:
-            self._serve(self._answer, self._others.take())
-        if (now >= self._tick_at or self._responder.busy) and self._link.ready:
-            self._tick_at = now + TICK_SECONDS
-            self._attempt(lambda: self._send(self._responder.tick(time.time())))
+        # Between two groups, since a write during one would wait for it, and the next go undrafted.
+        if now >= self._retry_at:
+            self._do_the_rest(now)
+        self._pipeline.start()
 
     def sign_off(self) -> None:
         """Confirm what is being written, and show at once that nobody is serving."""
@@ -76,6 +71,18 @@ class Loop:
     def close(self) -> None:
         self._pipeline.close()
         self._readings.close()
+
+    def _do_the_rest(self, now: float) -> None:
+        """The sign of life, the messages that are not readings, and whatever units are due."""
+        if now >= self._pulse_at or self._connection != self._current_connection():
+            self._pulse_at = now + PULSE_SECONDS
+            if not self._attempt(self._pulse):
+                return
+        if self._others.weight:
+            self._serve(self._answer, self._others.take())
+        if (now >= self._tick_at or self._responder.busy) and self._link.ready:
+            self._tick_at = now + TICK_SECONDS
+            self._attempt(lambda: self._send(self._responder.tick(time.time())))
 
     def _gather(self) -> None:
         readings, others = self._readings, self._others

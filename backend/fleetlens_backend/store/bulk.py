@@ -6,12 +6,13 @@ Only names from our own tables enter the SQL; values are always parameters.
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, Table
 
+from fleetlens_core.batching import batched
 from fleetlens_core.messages.decoding import has_escaped_control
 
 Row = Sequence[Any]
@@ -20,6 +21,7 @@ Row = Sequence[Any]
 NULL: Any = math.nan
 
 _SQLITE_ROWS = (512, 64, 8, 1)  # in a statement; few sizes, so that all stay in the driver's cache
+_COPY_ROWS = 2048  # encoded at a time, while PostgreSQL stores those before
 _json = msgspec.json.Encoder()
 
 
@@ -36,14 +38,19 @@ class Rows:
         if connection.dialect.name == "sqlite":
             # OR FAIL spares SQLite a journal for each statement. A failure undoes the transaction anyway.
             self._run(connection, f"INSERT OR FAIL INTO {self._into} {{rows}}", rows)
-        elif has_escaped_control(lines := _json.encode_lines(rows)):
-            self._run(connection, f"INSERT INTO {self._into} {{rows}}", rows)
-        elif rows:
+            return
+        encoded = ((some, _json.encode_lines(some)) for some in batched(rows, _COPY_ROWS))
+        for is_awkward, parts in groupby(encoded, lambda part: has_escaped_control(part[1])):
+            if is_awkward:
+                awkward = [row for some, _ in parts for row in some]
+                self._run(connection, f"INSERT INTO {self._into} {{rows}}", awkward)
+                continue
             # A JSON array without its brackets is a line of CSV, given this escape and this word for NULL.
             with _cursor(connection).copy(
                 f"COPY {self._into} FROM STDIN (FORMAT csv, NULL 'null', ESCAPE '\\')"
             ) as copy:
-                copy.write(lines[1:-2].replace(b"]\n[", b"\n"))
+                for _, lines in parts:
+                    copy.write(lines[1:-2].replace(b"]\n[", b"\n") + b"\n")
 
     def update(self, connection: Connection, rows: Sequence[Row], where: str = "TRUE") -> int:
         """Set the other columns wherever the first one matches. Returns how many rows that changed."""
@@ -93,10 +100,14 @@ class Rows:
     def _update(self, connection: Connection, where: str) -> str:
         table, (key, *others) = self._table.name, self._names
         changes = ", ".join(f"{name} = given.column{n}" for n, name in enumerate(others, 2))
-        verb = "UPDATE OR FAIL" if connection.dialect.name == "sqlite" else "UPDATE"
-        return (
-            f"{verb} {table} SET {changes} FROM ({{rows}}) AS given WHERE {key} = given.column1 AND {where}"
-        )
+        verb, match = "UPDATE", "given.column1"
+        if connection.dialect.name == "sqlite":
+            verb = "UPDATE OR FAIL"
+        elif self._table.c[key].primary_key and not self._table.indexes:
+            # Given a plain equality, PostgreSQL reads a whole table to change a hundredth of it.
+            # This form it can only look up, unless another index tempts it to compare every pair.
+            match = f"ANY (ARRAY[{match}])"
+        return f"{verb} {table} SET {changes} FROM ({{rows}}) AS given WHERE {key} = {match} AND {where}"
 
     def _run(self, connection: Connection, sql: str, rows: Sequence[Row]) -> int:
         return sum(cursor.rowcount for cursor in self._execute(connection, sql, rows))

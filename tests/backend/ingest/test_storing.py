@@ -148,6 +148,32 @@ def test_overlapped_groups_are_stored_once_and_answered_in_order(database, misha
     assert rows(database, incidents, "state") == (["open"] if mishap == "rule" else [])
 
 
+@pytest.mark.parametrize("mishap", [None, "rule", "commit"])
+def test_groups_with_new_runs_and_coils_are_overlapped_too(database, mishap):
+    answers, landings = [], []
+    pipeline = Pipeline(
+        Intake(database), lambda taken, _: answers.extend(taken.receipts), lambda: landings.append(1)
+    )
+    for number in range(4):
+        known, new = (
+            message(*(coil(seq + start, "Left", machine=name) for seq in range(1, 801)))
+            for name, start in (("VM-known", 800 * number), (f"VM-{number}", 0))
+        )
+        pipeline.put({"known": [known], f"new-{number}": [new]})
+        if number == 1 and mishap == "rule":  # as the group waits for its start
+            set_rule(database, None, None, ["Left"])
+        elif number == 1 and mishap == "commit":
+            fail_next_commit(database)
+    pipeline.drain()
+    pipeline.close()
+    assert len(landings) >= 2
+    assert [json.loads(payload)["stored"][0][1] for unit, payload in answers if unit == "known"] == [
+        800 * number for number in (1, 2, 3, 4)
+    ]
+    assert len(rows(database, readings, "seq")) == 8 * 800
+    assert rows(database, incidents, "state") == ["open"] * 5 * (mishap == "rule")
+
+
 @given(st.lists(st.tuples(st.integers(1, 30), st.integers(0, 4))))
 def test_ranges_behave_as_a_set(spans):
     ranges, numbers = [], set()

@@ -1,6 +1,9 @@
+from unittest.mock import patch
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fleetlens_backend.store import bulk
 from fleetlens_backend.store.bulk import NULL, Rows
 from fleetlens_backend.store.tables.fleet import machines
 from support.intake import rows
@@ -16,7 +19,7 @@ NUMBER = st.none() | st.floats(allow_nan=False, allow_infinity=False)
 @given(st.lists(st.tuples(TEXT, NUMBER), max_size=12))
 def test_any_text_and_number_is_inserted_updated_and_found_unchanged(database, values):
     given_rows = [(n, f"VM-{n}", text, NULL if at is None else at) for n, (text, at) in enumerate(values)]
-    with database.write() as connection:
+    with patch.object(bulk, "_COPY_ROWS", 3), database.write() as connection:
         connection.execute(machines.delete())
         Rows(machines, "id name site service_until").insert(connection, given_rows)
         changed = Rows(machines, "id route").update(connection, [(row[0], row[2]) for row in given_rows])
