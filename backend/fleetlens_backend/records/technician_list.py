@@ -6,7 +6,7 @@ from typing import Any
 
 from fleetlens_backend.alerts.channels import check_address
 from fleetlens_backend.alerts.technicians import Technician, TechnicianIndex, checked_columns
-from fleetlens_backend.records.report import MOST_SHOWN, Change, ImportReport
+from fleetlens_backend.records.report import MOST_SHOWN, Change, ImportReport, some
 from fleetlens_backend.store.database import Database
 from fleetlens_core.batching import batched
 from fleetlens_core.errors import FleetlensError
@@ -86,10 +86,10 @@ class TechnicianList:
     def merge(self, database: Database, report: ImportReport) -> None:
         """Routes and addresses are added to those that a technician has."""
         entries, unreachable = list(self._entries.values()), []
-        for some in batched(entries, TECHNICIANS_AT_ONCE):
+        for batch in batched(entries, TECHNICIANS_AT_ONCE):
             with database.read() if report.dry_run else database.write() as connection:
                 index = TechnicianIndex(connection)
-                for entry in some:
+                for entry in batch:
                     before = index.find(entry.name)
                     after = index.add(entry.name, entry.columns, entry.routes, entry.urls, report.dry_run)
                     if after != before:
