@@ -5,55 +5,41 @@ EDITS_SCALE=0.1 python -m benchmarks edits gives a quick look.
 
 import itertools
 import os
-import subprocess
-import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure
+from benchmarks.stalls import Stalls, beside, on_both_databases, settle
 from fleetlens_backend.store.database import Database
-from support.command import FLEETLENS
 from support.intake import Sender, coil
 
 SCALE = float(os.environ.get("EDITS_SCALE", "1"))
 MACHINES, READINGS = round(5000 * SCALE), round(10_000_000 * SCALE)
 SLOTS = [f"{tray}{place}" for tray in "ABCDE" for place in range(1, 9)]
-LONGEST_WAIT = 0.5
 
 
 def measure() -> list[Figure]:
-    with tempfile.TemporaryDirectory() as scratch, Database.in_folder(folder := Path(scratch)) as database:
-        send, seqs = Sender(database), itertools.count(1)
+    return on_both_databases(_stalls)
 
-        def timed(what: str, *words: object) -> Figure:
-            """The command, beside an ingest that takes a reading every 20 ms."""
-            started, waits = time.perf_counter(), [0.0]
-            command = [FLEETLENS, *map(str, words), "--data", scratch]
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as running:
-                while running.poll() is None:
-                    asked = time.perf_counter()
-                    send(coil(next(seqs), "Up", time.time(), machine="Probe"), unit="probe")
-                    waits.append(time.perf_counter() - asked)
-                    time.sleep(0.02)
-            assert running.returncode == 0, words
-            measured = f"{max(waits):.2f} s, of {time.perf_counter() - started:.1f} s in all"
-            return Figure(what, measured, f"{LONGEST_WAIT} s", max(waits) <= LONGEST_WAIT)
 
-        figures = [
-            timed("`import machines`, all new", "import", "machines", _list(folder, MACHINES, "Snack"))
-        ]
-        _fill(database, send)
-        return [
-            *figures,
-            timed("`rule set`, which opens an incident on every fourth coil", "rule", "set", "Down", "Left"),
-            timed("`machine approve` of every machine", "machine", "approve", "--model", "Snack"),
-            timed("`machine rename --merge`", "machine", "rename", "VM-1", "VM-2", "--merge"),
-            timed("`machine retire`", "machine", "retire", "VM-3"),
-            timed(
-                "`import machines --replace`, with a new model and half of the machines gone",
-                *("import", "machines", _list(folder, MACHINES // 2, "Combo"), "--replace", "--yes"),
-            ),
-        ]
+def _stalls(database: Database, folder: Path) -> Stalls:
+    send, seqs = Sender(database), itertools.count(1)
+
+    def ingest() -> None:
+        send(coil(next(seqs), "Up", time.time(), machine="Probe"), unit="probe")
+
+    timed = partial(beside, ingest, database, folder)
+    yield "`import machines`, all new", timed("import", "machines", _list(folder, MACHINES, "Snack"))
+    _fill(database, send)
+    yield "`rule set`, which opens an incident on every fourth coil", timed("rule", "set", "Down", "Left")
+    yield "`machine approve` of every machine", timed("machine", "approve", "--model", "Snack")
+    yield "`machine rename --merge`", timed("machine", "rename", "VM-1", "VM-2", "--merge")
+    yield "`machine retire`", timed("machine", "retire", "VM-3")
+    yield (
+        "`import machines --replace`, with a new model and half of the machines gone",
+        timed("import", "machines", _list(folder, MACHINES // 2, "Combo"), "--replace", "--yes"),
+    )
 
 
 def _list(folder: Path, machines: int, model: str) -> Path:
@@ -76,8 +62,8 @@ def _fill(database: Database, send: Sender) -> None:
         ]
         send(*readings, unit=f"unit-{n}")
     columns = "run_id, seq, at, label, confidence, coil_id, tip_degrees"
-    with database.write() as connection:
+    with database.write(may_pause=True) as connection:
         while (stored := connection.exec_driver_sql("SELECT max(id) FROM readings").scalar_one()) < READINGS:
             copies = f"SELECT {columns} FROM readings WHERE coil_id IS NOT NULL LIMIT {READINGS - stored}"
             connection.exec_driver_sql(f"INSERT INTO readings ({columns}) {copies}")
-    database.checkpoint()
+    settle(database)

@@ -1,84 +1,47 @@
-"""How long lot and cultivar commands hold up ingest, on SQLite with 10 million readings.
+"""How long lot and cultivar commands hold up ingest, with 10 million readings.
 
 LOTS_SCALE=0.1 python -m benchmarks lots gives a quick look.
 """
 
 import os
-import tempfile
-import threading
 import time
-from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 
+from sqlalchemy import text
+
 from benchmarks.figures import Figure
+from benchmarks.stalls import Stalls, beside, on_both_databases, settle
 from fleetlens_backend.packing.pack_outs import pack_outs
 from fleetlens_backend.store.database import Database
-from support.command import fleetlens
 from support.intake import Sender, mango
 
 SCALE = float(os.environ.get("LOTS_SCALE", "1"))
 MINUTES, EACH_MINUTE, LOTS = round(500_000 * SCALE), 20, round(10_000 * SCALE)
-TARGET_SECONDS = 0.5
 
 
 def measure() -> list[Figure]:
-    with tempfile.TemporaryDirectory() as folder, Database.in_folder(Path(folder)) as database:
-        start = (int(time.time() // 60) - MINUTES - 5) * 60
-        send = _fill(database, start)
-        commands = {
-            "`lot open`, dated back over all of them": ("lot", "open", "Long", "L", "--at", start + 31),
-            "`lot edit --at`, half way on": ("lot", "edit", "Long", "L", "--at", start + MINUTES * 30 + 7),
-            "`lot edit --rename --cultivar`": (
-                "lot",
-                "edit",
-                "Long",
-                "L",
-                "--rename",
-                "M",
-                "--cultivar",
-                "Keitt",
-            ),
-            "`lot close`": ("lot", "close", "Long"),
-            "`lot delete`": ("lot", "delete", "Long", "M"),
-            f"`lot open` after {LOTS:,} lots": ("lot", "open", "Busy", "Next"),
-            f"`cultivar set`, regrading {LOTS:,} lots": ("cultivar", "set", "Keitt", "--any-maturity"),
-            "`grower report` on a twentieth of them": ("grower", "report", "G7"),
-        }
-        figures, numbers = [], count(3)
-        for title, words in commands.items():
-            seconds, stall = _beside(
-                lambda: send(mango(next(numbers), at=time.time(), line="Long")), *words, "--data", folder
-            )
-            measured = f"takes {seconds:.1f} s; a reading waits at most {1000 * stall:.0f} ms"
-            figures.append(
-                Figure(title, measured, f"{1000 * TARGET_SECONDS:.0f} ms", stall <= TARGET_SECONDS)
-            )
-        assert (
-            sum(each.total for each in pack_outs(database, "Long"))
-            == MINUTES * EACH_MINUTE + next(numbers) - 2
-        )
-    return figures
+    return on_both_databases(_stalls)
 
 
-def _beside(ingest: Callable[[], object], *words: object) -> tuple[float, float]:
-    """How long a command takes, and the longest that one commit of ingest takes meanwhile."""
-    done, waits = threading.Event(), []
-
-    def keep_ingesting() -> None:
-        while not done.wait(0.01):
-            started = time.perf_counter()
-            ingest()
-            waits.append(time.perf_counter() - started)
-
-    thread, started = threading.Thread(target=keep_ingesting), time.perf_counter()
-    thread.start()
-    try:
-        fleetlens(*words)
-    finally:
-        done.set()
-        thread.join()
-    return time.perf_counter() - started, max(waits)
+def _stalls(database: Database, folder: Path) -> Stalls:
+    start = (int(time.time() // 60) - MINUTES - 5) * 60
+    send, numbers = _fill(database, start), count(3)
+    timed = partial(beside, lambda: send(mango(next(numbers), at=time.time(), line="Long")), database, folder)
+    for what, command in {
+        "`lot open`, dated back over all of them": f"lot open Long L --at {start + 31}",
+        "`lot edit --at`, half way on": f"lot edit Long L --at {start + MINUTES * 30 + 7}",
+        "`lot edit --rename --cultivar`": "lot edit Long L --rename M --cultivar Keitt",
+        "`lot close`": "lot close Long",
+        "`lot delete`": "lot delete Long M",
+        f"`lot open` after {LOTS:,} lots": "lot open Busy Next",
+        f"`cultivar set`, regrading {LOTS:,} lots": "cultivar set Keitt --any-maturity",
+        "`grower report` on a twentieth of them": "grower report G7",
+    }.items():
+        yield what, timed(*command.split())
+    counted = sum(each.total for each in pack_outs(database, "Long"))
+    assert counted == MINUTES * EACH_MINUTE + next(numbers) - 2
 
 
 def _fill(database: Database, start: int) -> Sender:
@@ -86,9 +49,10 @@ def _fill(database: Database, start: int) -> Sender:
     send, first = Sender(database), start // 60
 
     def insert(into: str, size: int, values: str) -> None:
-        numbers = f"WITH RECURSIVE numbers(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers LIMIT {size})"
+        numbers = f"SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {size}"
         with database.write() as connection:
-            connection.exec_driver_sql(f"{numbers} INSERT INTO {into} SELECT {values} FROM numbers")
+            rows = f"INSERT INTO {into} SELECT {values} FROM numbers"
+            connection.execute(text(f"WITH RECURSIVE numbers(n) AS ({numbers}) {rows}"))
 
     send(mango(1, at=start - 60, line="Busy"))
     with database.write() as connection:
@@ -119,4 +83,5 @@ def _fill(database: Database, start: int) -> Sender:
     # A late fruit, so that splitting the first minute means a search of every reading.
     send = Sender(database)
     send(mango(2, at=start + 45, line="Long"))
+    settle(database)
     return send
