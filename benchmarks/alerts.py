@@ -21,6 +21,8 @@ MACHINES, SINGLES, BATCH = 500, 30, 50
 STEADY_RATE = 2000  # readings a second
 WAIT = 3  # seconds, in which the ingest rate without alerts is taken
 
+Pace = tuple[float, float]  # readings confirmed each second, and the median wait for a receipt
+
 _FRUIT = b'{"seq":%d,"at":NOW,"kind":"mango","line":"LINE","label":"A","confidence":0.9}'
 _BATCH = b'{"run":"run","readings":[' + b",".join([_FRUIT] * BATCH) + b"]}"
 
@@ -33,8 +35,7 @@ class Lines:
         self._next_seq = dict.fromkeys((f"line-{n}" for n in range(200)), 1)
         self._idle, self._sent_at = list(self._next_seq), {}
 
-    def run(self, until: Callable[[], bool]) -> tuple[float, float]:
-        """The readings confirmed each second, and the median wait for a receipt."""
+    def run(self, until: Callable[[], bool]) -> Pace:
         started = due = time.time()
         waits = []
         while not until():
@@ -92,7 +93,7 @@ def _receiving() -> Iterator[Receiver]:
 
 
 def measure() -> list[Figure]:
-    return [*_one_at_a_time(), *_burst(STEADY_RATE), *_burst(None)]
+    return [*_one_at_a_time(), *_bursts(STEADY_RATE, 1), *_bursts(None, 3)]
 
 
 def _one_at_a_time() -> list[Figure]:
@@ -118,7 +119,8 @@ def _one_at_a_time() -> list[Figure]:
     ]
 
 
-def _burst(rate: float | None) -> list[Figure]:
+def _burst(rate: float | None) -> tuple[float, Pace, Pace]:
+    """The seconds until the last post, and ingest's pace before and during the alerts."""
     with _serving(wait=WAIT) as (link, webhook):
         lines, warm_at = Lines(link, rate), time.time() + 2
         lines.run(lambda: time.time() >= warm_at)
@@ -129,6 +131,13 @@ def _burst(rate: float | None) -> list[Figure]:
         during = lines.run(lambda: len(webhook.posts) >= MACHINES)
         seconds = webhook.posts[-1]["received"] - wait_ends
         assert len({post["title"] for post in webhook.posts}) == len(webhook.posts) == MACHINES
+    return seconds, before, during
+
+
+def _bursts(rate: float | None, rounds: int) -> list[Figure]:
+    """The middle round, by the share of its speed that ingest keeps."""
+    results = sorted((_burst(rate) for _ in range(rounds)), key=lambda each: each[2][0] / each[1][0])
+    seconds, before, during = results[rounds // 2]
     kept = 0.95 if rate else 0.9
     load = f"{rate:,} readings/s" if rate else "ingest flat out"
     rates = " and ".join(

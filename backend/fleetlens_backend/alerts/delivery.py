@@ -15,6 +15,7 @@ from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_core.backoff import Backoff
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 300.0
+BUSY = 0.6  # of a core, which only a backlog of readings makes this process use
 MOST_THREADS = 64  # for queues that work; as many again for those that are failing
 
 log = logging.getLogger(__name__)
@@ -73,6 +74,15 @@ class Senders:
     def read(self) -> Iterator[Connection]:
         with self._turn, self._database.read() as connection:
             yield connection
+
+    @contextmanager
+    def giving_way(self, seconds: float) -> Iterator[None]:
+        """While ingest runs flat out, make the block last at least this long."""
+        started, used = time.monotonic(), time.process_time()
+        yield
+        taken = time.monotonic() - started
+        if time.process_time() - used > BUSY * taken:
+            self._stopping.wait(seconds - taken)
 
     def record(self, write: Callable[[Connection], object]) -> None:
         """Insist: while the database cannot be written, giving up would send the same message for ever."""

@@ -18,6 +18,7 @@ from fleetlens_backend.store.tables.alerts import addresses, notices
 # A crash repeats whatever was being sent, so an address gets one message at a time unless it is swamped.
 SWAMPED, AT_ONCE_WHEN_SWAMPED = 100, 16
 AT_ONCE_IN_LOG = 200
+RATE_BESIDE_INGEST = 135  # messages a second to one address, while ingest needs the processor
 REPEAT_SECONDS = (10, 600)  # before each repeat of a message that may have arrived; then there is no other
 
 log = logging.getLogger(__name__)
@@ -44,8 +45,9 @@ class NoticeQueue:
             digests = next_digests(connection, self._address, most, self._public_url, time.time())
         if not digests:
             return None
-        outcomes = list(zip(digests, self._send(senders, digests), strict=True))
-        senders.record(lambda connection: record(connection, self._address.id, outcomes, time.time()))
+        with senders.giving_way(0 if self._address is LOG else len(digests) / RATE_BESIDE_INGEST):
+            outcomes = list(zip(digests, self._send(senders, digests), strict=True))
+            senders.record(lambda connection: record(connection, self._address.id, outcomes, time.time()))
         if failing and not any(digest.message for digest in digests):
             return None
         return next((outcome for _, outcome in outcomes if outcome.error), Outcome())
