@@ -25,7 +25,7 @@ def machine_name(number: int) -> str:
 
 def fill(database: Database, now: float) -> None:
     rng = random.Random(1)
-    with database.write() as connection:
+    with database.write(may_pause=True) as connection:
         _machines(connection, rng, now)
         _lines(connection, now)
         _units(connection, now)

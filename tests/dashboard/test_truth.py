@@ -1,13 +1,17 @@
 """The pages say only what is known."""
 
 import re
+import time
 
 import pytest
 
 from fleetlens_backend.alerts.log import alert_states
 from fleetlens_backend.alerts.technicians import save_technician
+from fleetlens_backend.fleet.scope import EVERYTHING
 from fleetlens_backend.records.importing import import_machines
 from fleetlens_backend.store.tables.coils import incidents
+from fleetlens_backend.vending.machines import update_machine
+from fleetlens_dashboard.views import fleet as fleet_view
 from support.alerting import alerting
 from support.pages import html_of, opened, text_of
 from support.programs import eventually
@@ -89,3 +93,16 @@ def test_the_round_goes_by_site_and_ticks_off_what_is_fixed(site):
     assert re.search("2 machines to visit.*École VM-2 Overdue A2 Crisps Turn.*Station VM-3 B1", words)
     site.scan("VM-2", "A2", "Up", ago=-1)
     assert re.search("1 machine to visit.*Station VM-3.*VM-2 Done ✓ A2", text_of(opened("round?route=South")))
+
+
+def test_a_large_fleets_coils_are_counted_again_after_a_while_and_a_small_ones_always(small, monkeypatch):
+    def machines_at(now):
+        return fleet_view.load(EVERYTHING, {}, now)["coverage"].machines
+
+    now = time.time()
+    assert machines_at(now) == 3
+    update_machine(small, "VM-4", create=True)
+    assert machines_at(now) == 4
+    monkeypatch.setattr(fleet_view, "MANY_COILS", 1)
+    update_machine(small, "VM-5", create=True)
+    assert (machines_at(now + 9), machines_at(now + 10)) == (4, 5)

@@ -20,6 +20,9 @@ from fleetlens_dashboard.views.incidents import show_days
 ROWS = 12
 UNIT_ROWS = 6
 NOTES = 3
+MANY_COILS, RECOUNT_SECONDS = 50_000, 10
+
+_last_count = (0.0, fleet.Coverage(0, 0, 0))
 
 
 def show() -> None:
@@ -39,7 +42,7 @@ def load(scope: Scope, filters: dict[str, str], now: float) -> dict[str, object]
         "lookalikes": lookalikes(database()),
         "returned": list_retired(database(), "machine", "line", "unit", only_returned=True),
         "most_notes": NOTES,
-        "coverage": fleet.coverage(database(), now, scope),
+        "coverage": _coverage(scope, now),
         "matches": fleet.list_machines(database(), now, scope, ROWS) if scope.search.strip() else [],
         "health": health,
         "ailing": ranked_units(database(), now, scope, limit=ailing) if ailing else [],
@@ -48,6 +51,18 @@ def load(scope: Scope, filters: dict[str, str], now: float) -> dict[str, object]
         "filtered": not scope.is_everything,
         "seen_days": SEEN_DAYS,
     }
+
+
+def _coverage(scope: Scope, now: float) -> fleet.Coverage:
+    """It reads every coil and moves slowly, so in a large fleet all viewers share one count for a while."""
+    global _last_count
+    if not scope.is_everything:
+        return fleet.coverage(database(), now, scope)
+    counted_at, found = _last_count
+    if found.coils < MANY_COILS or not 0 <= now - counted_at < RECOUNT_SECONDS:
+        found = fleet.coverage(database(), now, scope)
+        _last_count = now, found
+    return found
 
 
 def _worst_alerts(visits: list[fleet.Visit]) -> dict[str, str | None]:
