@@ -58,7 +58,9 @@ def decode_readings(payload: bytes) -> Batch | Flawed:
         return _refuse(payload, f"the message is over {MAX_MESSAGE_BYTES // 1024} KiB: send smaller batches")
     if not has_escaped_control(payload):
         try:
-            return _decode(payload)
+            batch = _decode(payload)
+            if batch.run.isascii() and batch.run.isprintable():
+                return batch
         except (ValueError, RecursionError):
             pass
     return _decode_one_by_one(payload)

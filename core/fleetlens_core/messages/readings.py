@@ -53,7 +53,9 @@ Reading = SpiralReading | MangoReading
 class Batch(Struct, gc=False):
     """One `readings` message. An empty one still gets a receipt, and so tells the time."""
 
-    run: RunId
+    run: Annotated[
+        str, Meta(min_length=1, max_length=64)
+    ]  # a RunId, whose pattern takes as long as a reading
     readings: list[Reading]
 
 

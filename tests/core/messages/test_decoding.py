@@ -60,6 +60,8 @@ def test_a_reading_with_no_usable_seq_is_rejected_without_one(seq):
         (b"[1]", None, "not an object"),
         (b'{"readings": []}', None, "run: missing"),
         (b'{"run": "\\ud800", "readings": []}', None, "run: "),
+        ('{"run": "é", "readings": []}'.encode(), None, "run: "),
+        (b'{"run": "\x7f", "readings": []}', None, "run: "),
         (b'{"run": "r", "readings": {}}', "r", "readings: an object is not a list"),
         (message(coil(1))[:-9], "run-1", "not JSON"),
         (b'{"run": "r", "x": ' + b"[" * 100_000, "r", "nested too deeply"),
