@@ -196,7 +196,8 @@ class Line(Kind):
         for fruit in fruits:
             self._passed, self._passed_at = self._grade_of(fruit), uptime()
             reading, tally = _reading_of(fruit, line, model, self._mm_per_pixel), self._tally
-            is_first = bool(tally.lot) and self._passed not in tally.plus(self._unsaved[:]).shown
+            is_new = bool(tally.lot) and self._passed not in tally.shown
+            is_first = is_new and self._passed not in tally.plus(self._unsaved[:]).shown
             self._unsaved.append(Capture(reading, fruit.picture, example=is_first))
             self._has_unsaved.set()
         if len(self._unsaved) > MOST_UNSAVED:
