@@ -133,7 +133,7 @@ def study(
 
 
 def build(
-    out: Path, /, *, packets: Path | None = None, scenes: Count = 45_000, steps: Count = 12_000
+    out: Path, /, *, packets: Path | None = None, scenes: Count = 60_000, steps: Count = 20_000
 ) -> None:
     """Train the coil classifier on painted scenes. It fetches ResNet-18 from Hugging Face to start from.
 
@@ -146,14 +146,14 @@ def build(
     scenes
         How many to paint. Each takes 92 kB of memory.
     steps
-        Batches for each of the two stages.
+        Batches for the second stage. The first, which is quicker, takes twice as many.
     """
     from fleetlens_models.training.spiral import build as recipe
     from fleetlens_models.training.spiral.scenes import paint_scenes
 
     stock, public = _prepare(out, packets), recipe.public_weights()
     painted = paint_scenes(range(scenes), stock)
-    networks = (recipe.train_fast(painted, steps), recipe.train_strong(public, painted, steps))
+    networks = (recipe.train_fast(painted, 2 * steps), recipe.train_strong(public, painted, steps))
     recipe.export_classifier(
         [(each, recipe.stage_card(each, textures=bool(packets))) for each in networks], out
     )

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from fleetlens_core.vocabulary import PLACEMENTS, UNSURE, CoilLabel, middle_of, placement_at
+from fleetlens_core.vocabulary import PLACEMENTS, UNSURE, CoilLabel, degrees_apart, middle_of, placement_at
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Model, ModelError, Stage
 from fleetlens_models.spiral import paper_view
@@ -23,6 +22,7 @@ UNCLEAR = "Unclear"
 _QUARTER = BINS // 4
 _CLEAR = 0.9  # the certainty at which a stage looks no further, unless its card gives another
 _HOPELESS = 0.02  # the chance of being readable under which it gives up
+_ALIKE = 15  # degrees between two guesses at the same tip
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ class CoilClassifier:
         if self._needs_more(chances, brightest):
             side = min(max(crop.shape[:2]), FINE.largest_side)
             square = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
-            chances = self._look_closely(square, Circle(side / 2, side / 2, side / 2 / REACH))
+            chances = self._look_closely(square, Circle(side / 2, side / 2, side / 2 / REACH), chances)
         return self._answer(chances, brightest)
 
     def classify_at(self, frame: Picture, circles: Sequence[Circle]) -> list[CoilAnswer]:
@@ -77,7 +77,7 @@ class CoilClassifier:
             return self._as_the_paper_does(crop)
         chances, brightest = self._first.view(crop)
         if self._needs_more(chances, brightest) or self._needs_more(*self._first.view(crop, flipped=True)):
-            chances = self._look_closely(frame, circle)
+            chances = self._look_closely(frame, circle, chances)
             if turns:
                 chances = chances.weighted(turns.weights(lambda moving: self._last.view(moving)[0]))
         return self._answer(chances, brightest)
@@ -111,11 +111,12 @@ class CoilClassifier:
         limits = self._first.limits
         return chances.certainty() < limits.get("clear", _CLEAR) and brightest >= limits["dark"]
 
-    def _look_closely(self, frame: Picture, circle: Circle) -> Chances:
-        """Two views at least, and more while there is doubt."""
+    def _look_closely(self, frame: Picture, circle: Circle, guess: Chances) -> Chances:
+        """More views while there is doubt. One is enough only if it bears out the first stage's `guess`."""
         clear = self._last.limits.get("clear", _CLEAR)
-        for chances in islice(self._last.views_around(frame, circle), 1, None):
-            if chances.certainty() >= clear or chances.verdicts[0] < _HOPELESS:
+        for count, chances in enumerate(self._last.views_around(frame, circle), 1):
+            is_settled = chances.certainty() >= clear or chances.verdicts[0] < _HOPELESS
+            if is_settled and (count > 1 or (self.model.second_stage and _agree(guess, chances))):
                 break
         return chances
 
@@ -142,3 +143,7 @@ class CoilClassifier:
         logits = self.model.run(paper_view.normalise(grey, recipe["mean"], recipe["deviation"]))[0][0]
         placement = PLACEMENTS[logits.argmax()]
         return CoilAnswer(placement, float(1 / np.exp(logits - logits.max()).sum()), middle_of(placement))
+
+
+def _agree(first: Chances, second: Chances) -> bool:
+    return first.certainty() > 0.5 and degrees_apart(first.peak()[0], second.peak()[0]) < _ALIKE

@@ -12,15 +12,15 @@ from fleetlens_models.spiral.geometry import Circle
 Find = tuple[float, Circle]  # how strong the evidence for it is, and a place
 
 _LEAST_SIZE = 0.42  # of one coil against another in the same picture
-_ROW_SIZE = 0.7  # of one against another in the same row
+ROW_SIZE = 0.7  # of one against another in the same row
 _ROW_REACH = 9  # radii within which a neighbour counts, so that a missed coil does not cut a row
 
 
-def strongest_apart(finds: list[Find]) -> list[Find]:
-    """Coils do not overlap, so of like-sized finds that do, only the best stands."""
+def strongest_apart(finds: list[Find], alike: float = _LEAST_SIZE) -> list[Find]:
+    """Coils do not overlap, so of finds that do and are so `alike` in size, only the best stands."""
     kept: list[Find] = []
     for score, circle in sorted(finds, reverse=True):
-        if not any(_clash(circle, other) for _, other in kept):
+        if not any(_clash(circle, other, alike) for _, other in kept):
             kept.append((score, circle))
     return kept
 
@@ -37,13 +37,13 @@ def of_a_size(circles: list[Circle], sure: list[Circle]) -> list[Circle]:
 def in_a_row(circle: Circle, others: list[Circle]) -> bool:
     """Whether one of `others` is its neighbour on a tray."""
     return any(
-        _ROW_SIZE < circle.radius / other.radius < 1 / _ROW_SIZE
+        ROW_SIZE < circle.radius / other.radius < 1 / ROW_SIZE
         and 1.4 < (across := abs(circle.x - other.x) / other.radius) < _ROW_REACH
         and abs(circle.y - other.y) / other.radius < 0.4 + 0.08 * across
         for other in others
     )
 
 
-def _clash(first: Circle, second: Circle) -> bool:
+def _clash(first: Circle, second: Circle, alike: float) -> bool:
     small, large = sorted((first.radius, second.radius))
-    return small > _LEAST_SIZE * large and math.dist(first[:2], second[:2]) < 0.7 * (small + large)
+    return small > alike * large and math.dist(first[:2], second[:2]) < 0.7 * (small + large)

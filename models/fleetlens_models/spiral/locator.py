@@ -1,7 +1,7 @@
 """Finding every coil in a picture of a slot, a tray or a cabinet."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -12,7 +12,7 @@ from fleetlens_models.runtime import Floats, Model, ModelError
 from fleetlens_models.spiral import pyramid
 from fleetlens_models.spiral.classifier import CoilClassifier
 from fleetlens_models.spiral.geometry import Circle
-from fleetlens_models.spiral.layout import Find, in_a_row, of_a_size, strongest_apart
+from fleetlens_models.spiral.layout import ROW_SIZE, Find, in_a_row, of_a_size, strongest_apart
 from fleetlens_models.spiral.pyramid import STRIDE, USUAL_RADIUS
 
 _BAND, _BAND_OVERLAP = 512, 48  # rows: a large photo goes through in bands, to bound the memory
@@ -20,6 +20,7 @@ _PATCH = 81  # the side of a second look, whose middle pixel is a cell
 _SECOND_LOOKS = ((20, 1), (25, -1))  # the radius shown, and -1 for mirrored
 _MOST_CANDIDATES = 600  # a full cabinet has under 100 coils
 _POSSIBLE, _SURE = 1.0, 8.0  # the log odds of a coil, by the locator and the classifier together
+_FAINTEST = 0.01  # the score at which a ring in a row of coils is still shown to the classifier
 _CLOSE = 0.1  # of the picture's shorter side: the radius of a coil in a close view
 
 
@@ -39,14 +40,21 @@ class CoilLocator:
         proposed = [
             find for level, span in levels for find in self._propose(level, span, limits["candidate"])
         ]
-        rough = strongest_apart(sorted(proposed, reverse=True)[:_MOST_CANDIDATES])
+        # Rings of another size stay for now, since a bold logo would otherwise hide the coil before it.
+        rough = strongest_apart(sorted(proposed, reverse=True)[:_MOST_CANDIDATES], ROW_SIZE)
         finds = [self._look_again([(picture, 1.0), *levels], circle) for _, circle in rough]
-        likely = [find for find in finds if find[0] >= limits["likely"] and _mostly_inside(find[1], picture)]
-        evidence = {
-            circle: _log_odds(score) + _log_odds(self.classifier.chance_of_coil(picture, circle))
-            for score, circle in likely
-        }
+        finds = [find for find in finds if _mostly_inside(find[1], picture)]
+        evidence = self._weigh(picture, [find for find in finds if find[0] >= limits["likely"]])
+        sure = [circle for circle, odds in evidence.items() if odds >= _SURE]
+        faint = [find for find in finds if _FAINTEST <= find[0] < limits["likely"]]
+        evidence |= self._weigh(picture, [find for find in faint if in_a_row(find[1], sure)])
         return reading_order(_coils_among(evidence, min(picture.shape[:2])))
+
+    def _weigh(self, picture: Picture, finds: list[Find]) -> dict[Circle, float]:
+        return {
+            circle: _log_odds(score) + _log_odds(self.classifier.chance_of_coil(picture, circle))
+            for score, circle in finds
+        }
 
     def _propose(self, level: Picture, span: float, least: float) -> Iterator[Find]:
         for start in range(0, len(level), _BAND):
@@ -75,15 +83,18 @@ class CoilLocator:
 
 def _coils_among(evidence: dict[Circle, float], picture_side: int) -> list[Circle]:
     """A doubtful ring stands beside a sure one, or if the picture is plainly of it. Alone it is a logo."""
+
+    def apart(circles: Iterable[Circle]) -> list[Circle]:
+        return [circle for _, circle in strongest_apart([(evidence[circle], circle) for circle in circles])]
+
     sure = [circle for circle, odds in evidence.items() if odds >= _SURE]
     sized = of_a_size([circle for circle, odds in evidence.items() if odds >= _POSSIBLE], sure)
-    apart = [circle for _, circle in strongest_apart([(evidence[circle], circle) for circle in sized])]
-    sure = [circle for circle in apart if circle in sure]
-    return [
+    sure = apart(circle for circle in sized if circle in sure)
+    return apart(
         circle
-        for circle in apart
+        for circle in sized
         if circle in sure or in_a_row(circle, sure) or (not sure and circle.radius > _CLOSE * picture_side)
-    ]
+    )
 
 
 def reading_order(circles: list[Circle]) -> list[Circle]:

@@ -59,7 +59,7 @@ class Form:
 
 
 COARSE = Form(rows=32, columns=160, overlap=8, middle=0.97, slope=0.285, largest_side=560)
-FINE = Form(rows=40, columns=240, overlap=16, middle=0.95, slope=0.31, largest_side=280)
+FINE = Form(rows=40, columns=320, overlap=16, middle=0.95, slope=0.31, largest_side=280)
 
 
 @lru_cache(maxsize=64)

@@ -75,7 +75,8 @@ def test_the_shipped_locator_transfers_to_a_real_cabinet(locator, shared_data):
 
 def test_real_machines_are_answered_rightly_and_their_logos_are_not(locator, shared_data):
     total = Tally.total(tally for _, tally in real_machines(locator, shared_data))
-    assert total.right >= 96
+    assert total.found >= 108
+    assert total.right >= 99
     assert total.wrong <= 2
     assert total.false_answers == 0
 

@@ -13,6 +13,7 @@ from fleetlens_models.painters.vending.fittings import (
     draw_dividers,
     draw_kicker,
     draw_rail,
+    draw_rod,
     random_kicker,
 )
 from fleetlens_models.painters.vending.packets import Kind, draw_packet
@@ -35,6 +36,7 @@ class Machine:
     wall: float  # brightness of the cabinet
     twins: bool = False  # coils are in pairs, wound opposite ways, and each pair holds one bag
     dividers: bool = False  # their front edges stand before the later turns
+    snug: bool = False  # the dividers are so close that the front turn passes behind them too
     lip: float = 0  # how much the trays' fronts are raised
     kicker: Kicker | None = None
     tidy: bool = False  # tips stand clear, and neither stray edges nor bright packets hide the wire
@@ -63,8 +65,14 @@ def random_machine(rng: Generator, middle: Circle) -> Machine:
     askew = rng.normal((0, -0.04), 0.19).clip(-0.48, 0.48) * distance * middle.radius
     metal = metals[rng.choice(4, p=[0.48, 0.14, 0.31, 0.07])]
     dark_walls = rng.random() < (0.35 if metal == "black" else 0.68)
+    finish = random_finish(rng, metal)
     return Machine(
-        finish=random_finish(rng, metal),
+        finish=replace(
+            finish,
+            ball=finish.ball * tint(rng, 0.2 if rng.random() < 0.1 else 0),
+            lit_turns=rng.uniform(0.5, 1.1) * (rng.random() < 0.5),
+            shadows=1.3 * (rng.random() < (0.6 if metal == "gloss" else 0.3)),
+        ),
         gauge=between(rng, 0.028, 0.072),
         pitch=between(rng, 0.9, 2) if kinds == ("drink",) else between(rng, 0.38, 1.4),
         distance=distance,
@@ -73,9 +81,10 @@ def random_machine(rng: Generator, middle: Circle) -> Machine:
         kinds=kinds,
         wall=between(rng, 0.02, 0.12) if dark_walls else between(rng, 0.14, 0.6),
         twins=twins,
-        dividers=rng.random() < 0.5,
+        dividers=rng.random() < 0.55,
+        snug=rng.random() < (0.7 if twins else 0.35),
         lip=rng.uniform(0.05, 0.4) if rng.random() < 0.25 else 0,
-        kicker=random_kicker(rng) if rng.random() < 0.2 else None,
+        kicker=random_kicker(rng) if rng.random() < 0.25 else None,
     )
 
 
@@ -104,6 +113,8 @@ def draw_cabinet(
             draw_wire(canvas, rng, helix, machine.finish)
             if machine.kicker:
                 draw_kicker(canvas, rng, helix, machine.kicker)
+        if not machine.tidy and rng.random() < 0.15:
+            draw_rod(canvas, rng, tray[0].circle)
         draw_rail(canvas, rng, [slot.circle for slot in tray], machine.spacing, machine.wall, machine.lip)
 
 
@@ -111,13 +122,16 @@ def _draw_goods(canvas: Canvas, rng: Generator, stock: Stock, machine: Machine, 
     step = 2 if machine.twins else 1
     for first, own in zip(range(0, len(helices), step), rng.spawn(len(helices)), strict=False):
         helix, *twin = helices[first : first + step]
-        if machine.dividers:
+        if machine.dividers and not machine.snug:
             sides = np.array([-0.5, len(twin) + 0.5]) * machine.spacing + own.normal(0, 0.1)
             draw_dividers(canvas, own, helix, sides.tolist(), machine.wall)
         if kind := machine.kinds[own.integers(len(machine.kinds))]:
             brightness = 0.55 if machine.tidy else between(own, 0.45, 1.25)
             stiff = not machine.tidy and own.random() < (0.55 if kind == "box" else 0.85)
             draw_packet(canvas, own, stock, helix, kind, brightness, *twin, stiff=stiff)
+        if machine.dividers and machine.snug:
+            left, right = own.uniform(0.85, 1.15, 2)
+            draw_dividers(canvas, own, helix, [-left, len(twin) * machine.spacing + right], machine.wall)
 
 
 def _helix(rng: Generator, machine: Machine, slot: Slot) -> Helix:

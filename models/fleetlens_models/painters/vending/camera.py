@@ -36,8 +36,14 @@ def light_unevenly(canvas: Canvas, rng: Generator, stock: Stock) -> None:
 
 def photograph(canvas: Canvas, rng: Generator, softest: float) -> Picture:
     """Develop with a real camera's faults, blurring by at most `softest` pixels."""
+    if rng.random() < 0.4:
+        _even_out(canvas, rng)
     picture = develop(canvas)
-    if rng.random() < 0.5:
+    distant = rng.random() < 0.2
+    if distant:  # it has fewer pixels, so each of the faults below is larger against the wire
+        shrink = rng.uniform(0.5, 0.85) ** (softest / 1.5)
+        picture = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    elif rng.random() < 0.45:
         picture = cv2.GaussianBlur(picture, (0, 0), between(rng, 0.35, softest))
     grain = rng.standard_normal(picture.shape[:2], np.float32) * between(rng, 0.5, 6)
     picture = cv2.add(picture, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
@@ -50,7 +56,15 @@ def photograph(canvas: Canvas, rng: Generator, softest: float) -> Picture:
     if rng.random() < 0.4:
         packed = np.frombuffer(encode_jpeg(picture, int(rng.integers(45, 95))), np.uint8)
         picture = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
-    return picture
+    return cv2.resize(picture, (canvas.width, canvas.height)) if distant else picture
+
+
+def _even_out(canvas: Canvas, rng: Generator) -> None:
+    """A phone lifts each dark region and holds back each bright one."""
+    brightness = cv2.resize(canvas.colour, None, fx=0.125, fy=0.125, interpolation=cv2.INTER_AREA).max(axis=2)
+    around = cv2.GaussianBlur(np.maximum(brightness, 0), (0, 0), between(rng, 1, 4))
+    gain = (rng.uniform(0.45, 0.8) / (around + 0.03)) ** rng.uniform(0.25, 0.7)
+    canvas.colour *= cv2.resize(gain, (canvas.width, canvas.height))[..., None]
 
 
 def reach_in(canvas: Canvas, rng: Generator, spot: tuple[float, float], radius: float) -> None:

@@ -1,4 +1,4 @@
-"""The parts of a tray that hide the wire or pass for its end: dividers, rails, price tags and kickers."""
+"""What on a tray hides the wire or passes for its end: dividers, rails, rods, price tags and kickers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,11 +57,22 @@ def draw_dividers(canvas: Canvas, rng: Generator, helix: Helix, sides: Sequence[
         corners = np.array([(-half + lean, top), (half + lean, top), (half, 1.15), (-half, 1.15)])
         corners = np.add(corners, (side, 0)) * radius + (x, y)
         cover = stencil(canvas.depth.shape, corners)
-        canvas.blend(wall * between(rng, 0.4, 3) * tint(rng, 0.05), cover)
+        shade = wall * between(rng, 0.4, 3) if rng.random() < 0.75 else between(rng, 0.2, 0.9)
+        canvas.blend(shade * tint(rng, 0.05), cover)
         if rng.random() < 0.6:
             edge = stencil(cover.shape, corners[1:3], between(rng, 0.015, 0.04) * radius)
             canvas.blend(between(rng, 0.1, 0.8) * tint(rng, 0.05), edge)
-        canvas.depth[cover > 0.5] = rng.uniform(0.1, 0.5) * helix.pitch
+        canvas.depth[cover > 0.5] = rng.uniform(0.12, 0.5) * helix.pitch
+
+
+def draw_rod(canvas: Canvas, rng: Generator, circle: Circle) -> None:
+    """A retaining rod, or a door frame's reflection, across the front of a tray."""
+    heading = rng.choice([0, np.pi / 2]) + rng.normal(0, 0.08)
+    through = circle[:2] + rng.uniform(-1.1, 1.1, 2) * circle.radius
+    ends = through + np.outer([-1, 1], [np.cos(heading), np.sin(heading)]) * (canvas.width + canvas.height)
+    cover = stencil(canvas.depth.shape, ends, between(rng, 0.03, 0.16) * circle.radius) * rng.uniform(0.5, 1)
+    canvas.blend(between(rng, 0.05, 0.9) * tint(rng, 0.1), cover)
+    canvas.front_turn *= 1 - cover
 
 
 def draw_rail(

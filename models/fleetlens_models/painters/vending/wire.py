@@ -56,6 +56,8 @@ class Finish:
     contact_shade: float  # the depth over which it darkens before it meets a packet
     sparkle: float  # the chance that its cut end catches the light
     top_light: float  # how much brighter its upper arc is
+    lit_turns: float = 0  # that lie in the lamp's full light, before any dimming
+    shadows: float = 0  # how many fall on a turn, on average
 
 
 def random_finish(rng: Generator, metal: Metal) -> Finish:
@@ -140,7 +142,10 @@ def draw_wire(canvas: Canvas, rng: Generator, helix: Helix, finish: Finish) -> N
     light = np.interp(along * knots_per_turn % 31, np.arange(32), knots)
     light *= np.interp(along * 150 % 508, np.arange(509), flecks) * (1 + glow * np.exp(-14 * along))
     faint = rng.uniform(0.05, 0.3) * np.exp(-0.3 * along)  # some light reaches even the later turns
-    light *= faint + (1 - faint) * np.exp(-finish.dimming * along**2 / (0.5 + np.abs(along)))
+    deep = np.maximum(along - finish.lit_turns, 0) if finish.lit_turns else along
+    light *= faint + (1 - faint) * np.exp(-finish.dimming * deep**2 / (0.5 + np.abs(deep)))
+    if finish.shadows:
+        light *= _shadows(rng, along, finish.shadows)
     x, y = helix.points(along)
     light *= np.exp(finish.top_light * (helix.circle.y - y) / helix.circle.radius)
     ahead_x, ahead_y = np.gradient(x), np.gradient(y)
@@ -152,6 +157,16 @@ def draw_wire(canvas: Canvas, rng: Generator, helix: Helix, finish: Finish) -> N
     for stretch in reversed(np.split(samples, np.searchsorted(samples[5], np.arange(0.8, 20, 0.8)), axis=1)):
         if stretch.size:
             _lay(canvas, stretch, helix, finish, cut)
+
+
+def _shadows(rng: Generator, along: Floats, usual: float) -> Floats:
+    """Trays and packets shade stretches of the wire. On a dark wall a glint then ends much as a tip does."""
+    light = np.ones_like(along)
+    for _ in range(rng.poisson(usual)):
+        start, length, edge = rng.uniform(-0.1, 1), between(rng, 0.06, 0.6), between(rng, 0.004, 0.04)
+        within = np.clip(np.minimum(along - start, start + length - along) / edge, 0, 1)
+        light *= 1 - rng.uniform(0.5, 0.95) * within
+    return light
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,7 @@ def draw_batch(
 ) -> Batch:
     """Some scenes, each turned, mirrored, cropped sloppily and recoloured."""
     chosen = rng.integers(len(scenes.tips), size=count)
-    turns, mirrors = rng.uniform(0, 360, count), rng.choice([-1, 1], count)
-    views, mixes = _views(rng, turns, mirrors, circle), colour_mixes(rng, count)
+    views, mixes = _views(rng, count, circle), colour_mixes(rng, count)
     strips = np.empty((count, 3, *form.ring.shape[:2]), np.float32)
     wires = np.zeros((count, *form.ring.shape[:2]), np.uint8)
     for row, (index, gamma) in enumerate(
@@ -50,7 +49,7 @@ def draw_batch(
     return Batch(
         chosen=torch.from_numpy(chosen),
         strips=torch.from_numpy(strips).contiguous(memory_format=torch.channels_last),
-        tips=torch.from_numpy(mirrors * (scenes.tips[chosen] - turns) % 360).float(),
+        tips=torch.from_numpy(_as_seen(scenes.tips[chosen], views)).float(),
         verdicts=torch.from_numpy(scenes.verdicts[chosen]),
         wires=torch.from_numpy(wires),
     )
@@ -61,14 +60,23 @@ def _sample(picture: Picture, places: cv2.typing.MatLike) -> Picture:
     return cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _views(rng: Generator, turns: np.ndarray, mirrors: np.ndarray, circle: Circle) -> np.ndarray:
+def _as_seen(tips: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """Each tip's angle about its own coil's centre, in a view."""
+    ways = np.column_stack([np.sin(np.radians(tips)), -np.cos(np.radians(tips))])
+    right, down = np.linalg.solve(views[..., :2], ways[..., None])[..., 0].T
+    return np.asarray(np.degrees(np.arctan2(right, -down)) % 360)
+
+
+def _views(rng: Generator, count: int, circle: Circle) -> np.ndarray:
     """Affine maps from the ring to the picture."""
-    count = len(turns)
-    cos, sin = np.cos(np.radians(turns)), np.sin(np.radians(turns))
+    turns, mirrors = rng.uniform(0, 2 * np.pi, count), rng.choice([-1, 1], count)
+    cos, sin = np.cos(turns), np.sin(turns)
     turned = np.array([[cos * mirrors, -sin], [sin * mirrors, cos]]).transpose(2, 0, 1)
     sloppiness = rng.choice([0.5, 1, 2], (count, 1, 1), p=[0.3, 0.42, 0.28])
     zoom = np.exp((rng.normal(0, 0.05, (count, 1, 1)) * sloppiness).clip(-0.22, 0.18))
     slant = np.eye(2) + rng.normal(0, 0.03, (count, 2, 2)) * sloppiness * [[1, 0.4], [0.4, 1]]
+    aside = np.abs(rng.normal(0, 0.07, (count, 1, 1))) * (rng.random((count, 1, 1)) < 0.25)
+    slant += aside * [[1, 0], [0, -1]]  # a machine photographed from one side has oval coils
     shift = (rng.normal(0, 0.05, (count, 2, 1)) * sloppiness).clip(-0.22, 0.22)
     centre = np.array([[circle.x], [circle.y]]) + circle.radius * shift
     return np.concatenate([circle.radius * zoom * slant @ turned, centre], axis=2)

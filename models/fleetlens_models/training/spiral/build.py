@@ -32,7 +32,7 @@ TEXTURES = (
 )
 
 # The certainty at which each stage looks no further. On real photos the first makes no mistake above its own.
-_CLEAR = {RingNetwork.architecture: 0.98, StrongNetwork.architecture: 0.9}
+_CLEAR = {RingNetwork.architecture: 0.97, StrongNetwork.architecture: 0.9}
 
 
 def public_weights() -> dict[str, torch.Tensor]:
@@ -46,7 +46,7 @@ def train_strong(public: dict[str, torch.Tensor], scenes: Scenes, steps: int) ->
     torch.manual_seed(0)
     network = StrongNetwork()
     network.take(public)
-    _train(network, scenes, steps, 32, 1.5e-3, "Training the second stage")
+    _train(network, scenes, steps, 32, 2.4e-3, "Training the second stage")
     return network
 
 

@@ -21,10 +21,16 @@ def layer(
     return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
 
 
+def split_scores(scores: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each direction scores itself for the tip, and has a say in the verdict."""
+    tips, verdicts = torch.split(scores.float(), [1, len(VERDICTS)], dim=1)
+    return tips.flatten(1), verdicts.mean((2, 3))
+
+
 class AroundTheRing(nn.Module):
-    def __init__(self, width: int, cells: int, dilation: int) -> None:
+    def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
-        self.cells, self.reach = cells, dilation
+        self.reach = dilation
         self.mix = nn.Conv2d(width, width, (1, 3), dilation=(1, dilation), bias=False)
         self.norm = nn.BatchNorm2d(width)
 
@@ -34,8 +40,8 @@ class AroundTheRing(nn.Module):
     def _wrapped(self, ring: torch.Tensor) -> torch.Tensor:
         """The ring with its ends repeated, by whichever way is quicker where it will run."""
         if torch.onnx.is_in_onnx_export():
-            picks = np.arange(-self.reach, self.cells + self.reach) % self.cells
-            return ring @ torch.from_numpy(np.eye(self.cells, dtype=np.float32)[:, picks])
+            picks = np.arange(-self.reach, BINS + self.reach) % BINS
+            return ring @ torch.from_numpy(np.eye(BINS, dtype=np.float32)[:, picks])
         columns = ring.permute(0, 2, 3, 1)
         joined = torch.cat([columns[:, :, -self.reach :], columns, columns[:, :, : self.reach]], dim=2)
         return joined.permute(0, 3, 1, 2)
@@ -73,10 +79,8 @@ class RingNetwork(StripNetwork):
         self.column = nn.Sequential(
             layer(32, 32, (4, 2), (2, 1), rows_only), layer(32, _WIDTH, (COARSE.rows // 8, 1))
         )
-        self.ring = nn.Sequential(*(AroundTheRing(_WIDTH, BINS, dilation) for dilation in _DILATIONS))
+        self.ring = nn.Sequential(*(AroundTheRing(_WIDTH, dilation) for dilation in _DILATIONS))
         self.head = nn.Conv2d(_WIDTH, 1 + len(VERDICTS), 1)
 
     def logits(self, wire: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        scores = self.head(self.ring(self.column(wire))).float()
-        tips, verdicts = torch.split(scores, [1, len(VERDICTS)], dim=1)
-        return tips.flatten(1), verdicts.mean((2, 3))
+        return split_scores(self.head(self.ring(self.column(wire))))

@@ -6,17 +6,15 @@ Features learnt from photographs carry over from painted coils to real ones far 
 import torch
 from torch import nn
 
-from fleetlens_models.spiral.strip import BINS, FINE, VERDICTS
-from fleetlens_models.training.spiral.network import AroundTheRing, StripNetwork, layer
+from fleetlens_models.spiral.strip import FINE, VERDICTS
+from fleetlens_models.training.spiral.network import AroundTheRing, StripNetwork, layer, split_scores
 
 PUBLIC_WEIGHTS = "timm/resnet18.a1_in1k"
 CREDIT = f"The second stage starts from {PUBLIC_WEIGHTS} (R. Wightman, Apache 2.0), trained on ImageNet."
 
-_CELL = 8  # strip pixels, each way, to one of the backbone's features
-_CELLS = FINE.columns // _CELL
-_STEPS = 4  # directions that each cell scores
+_CELL = 8  # strip pixels, each way, to one of the backbone's features, and so to a direction
 _WIDTH = 128
-_DILATIONS = (1, 2, 4, 8, 1)  # together they see the whole ring
+_DILATIONS = (1, 2, 5, 12, 1)  # together they see the whole ring
 
 
 class _Block(nn.Module):
@@ -59,8 +57,8 @@ class StrongNetwork(StripNetwork):
         self.wire = _Backbone()
         self.column = layer(_WIDTH, _WIDTH, (FINE.rows // _CELL, 1))
         self.any_row = layer(_WIDTH, _WIDTH, 1)
-        self.ring = nn.Sequential(*(AroundTheRing(_WIDTH, _CELLS, dilation) for dilation in _DILATIONS))
-        self.head = nn.Conv2d(_WIDTH, _STEPS + len(VERDICTS), 1)
+        self.ring = nn.Sequential(*(AroundTheRing(_WIDTH, dilation) for dilation in _DILATIONS))
+        self.head = nn.Conv2d(_WIDTH, 1 + len(VERDICTS), 1)
 
     def take(self, public: dict[str, torch.Tensor]) -> None:
         """Start from the public weights, which expect red first."""
@@ -70,6 +68,4 @@ class StrongNetwork(StripNetwork):
     def logits(self, wire: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         # The wire wanders across the rows of a sloppy crop, so one path ignores which row it is in.
         columns = self.column(wire) + self.any_row(wire).amax(2, keepdim=True)
-        scores = self.head(self.ring(columns)).float()
-        tips, verdicts = torch.split(scores, [_STEPS, len(VERDICTS)], dim=1)
-        return tips.transpose(1, 3).reshape(-1, BINS, _CELLS * _STEPS // BINS).mean(2), verdicts.mean((2, 3))
+        return split_scores(self.head(self.ring(columns)))
