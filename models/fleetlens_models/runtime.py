@@ -1,7 +1,9 @@
 """Loading and running a model file. The only onnxruntime code."""
 
-import base64
 import hashlib
+import re
+from binascii import a2b_base64
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +20,10 @@ Floats = NDArray[np.float32]
 CARD_KEY = "fleetlens_card"
 SECOND_STAGE_KEY = "fleetlens_second_stage"  # a whole model of its own, so that both travel as one file
 CARD_FORMAT = 1
+
+# How that entry of the metadata begins, in protobuf's encoding. The group is its value's length.
+_VARINT = rb"[\x80-\xff]{0,4}[\x00-\x7f]"
+_SECOND_STAGE = re.compile(rb"(?s)\x72%s\x0a.%s\x12(%s)" % (_VARINT, SECOND_STAGE_KEY.encode(), _VARINT))
 
 
 class ModelError(FleetlensError):
@@ -42,19 +48,12 @@ def shipped_path(task: ModelTask) -> Path:
 
 
 class Stage:
-    """One network and its card, run on one thread. It may carry a stronger one, for doubtful pictures."""
+    """One network and its card, run on one thread."""
 
     def __init__(self, path: Path, content: bytes) -> None:
         self._session = _open_session(path, content)
         self._input = self._session.get_inputs()[0].name
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        self.card = _read_card(path, metadata)
-        self.second_stage: Stage | None = None
-        if packed := metadata.get(SECOND_STAGE_KEY):
-            try:
-                self.second_stage = Stage(path, base64.b64decode(packed))
-            except ValueError as error:
-                raise ModelError(f"{path} is not a whole ONNX model") from error
+        self.card = _read_card(path, self._session.get_modelmeta().custom_metadata_map)
 
     def run(self, batch: NDArray[Any]) -> list[Floats]:
         outputs: list[Floats] = self._session.run(None, {self._input: batch})
@@ -62,7 +61,7 @@ class Stage:
 
 
 class Model(Stage):
-    """One ONNX file, checked against its card."""
+    """One ONNX file, checked against its card. It may carry a stronger network, for doubtful pictures."""
 
     def __init__(self, task: ModelTask | None, path: Path | None = None) -> None:
         """Open `path`, or the shipped model for `task`. With no `task`, any card will do."""
@@ -76,10 +75,25 @@ class Model(Stage):
             raise ModelError(f"{path}: {error.strerror}") from error
         self.path = path
         self.sha256 = hashlib.sha256(content).hexdigest()
+        content, second = _split_stages(path, content)
         super().__init__(path, content)
+        self.second_stage = Stage(path, second) if second else None
         if task not in (None, self.card.task):
             raise ModelError(f"{path} is a {self.card.task} model, and a {task} model is needed")
         self.name = f"{self.card.task}-{self.sha256[:4]}"
+
+
+def _split_stages(path: Path, content: bytes) -> tuple[bytes, bytes]:
+    """onnxruntime would keep two copies of the entry for good, which a unit has no room for."""
+    if not (entry := _SECOND_STAGE.search(content)):
+        return content, b""
+    end = entry.end() + sum((byte & 0x7F) << 7 * place for place, byte in enumerate(entry[1]))
+    with suppress(ValueError):
+        if end <= len(content):
+            return content[: entry.start()] + content[end:], a2b_base64(
+                memoryview(content)[entry.end() : end]
+            )
+    raise ModelError(f"{path} is not a whole ONNX model")
 
 
 def _open_session(path: Path, content: bytes) -> Any:

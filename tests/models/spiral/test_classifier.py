@@ -139,3 +139,11 @@ def test_a_model_whose_second_stage_is_damaged_is_refused(tmp_path):
     onnx.save(model, tmp_path / "cut.onnx")
     with pytest.raises(ModelError, match="not a whole ONNX model"):
         CoilClassifier(tmp_path / "cut.onnx")
+
+
+@pytest.mark.parametrize("kept", [0.05, 0.5, 0.9999])
+def test_a_file_that_is_cut_short_is_never_taken_for_a_model_with_one_stage(tmp_path, kept):
+    content = shipped_path("spiral").read_bytes()
+    (path := tmp_path / "cut.onnx").write_bytes(content[: int(kept * len(content))])
+    with pytest.raises(ModelError, match="not a whole ONNX model"):
+        CoilClassifier(path)
