@@ -12,7 +12,7 @@ import psutil
 
 from support.command import Running
 from support.faults import Relay, SendingUnit, audit
-from support.programs import program
+from support.programs import eventually, program
 from support.servers import Mosquitto, Postgres
 from support.webhook import Webhook
 
@@ -45,7 +45,9 @@ def disk_full(part):
     assert re.search(r"Max file size +0 ", Path(f"/proc/{part.process.pid}/limits").read_text())
     yield
     limit("unlimited")
-    if part.process.poll() is not None:  # as systemd would
+    if isinstance(part, Postgres):  # it may yet give up, and its readiness check then starts it again
+        eventually(part.is_ready)
+    elif part.process.poll() is not None:  # as systemd would
         part.kill()
         part.start()
 
