@@ -3,7 +3,6 @@
 import hashlib
 import re
 from binascii import a2b_base64
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -88,12 +87,14 @@ def _split_stages(path: Path, content: bytes) -> tuple[bytes, bytes]:
     if not (entry := _SECOND_STAGE.search(content)):
         return content, b""
     end = entry.end() + sum((byte & 0x7F) << 7 * place for place, byte in enumerate(entry[1]))
-    with suppress(ValueError):
-        if end <= len(content):
-            return content[: entry.start()] + content[end:], a2b_base64(
-                memoryview(content)[entry.end() : end]
-            )
-    raise ModelError(f"{path} is not a whole ONNX model")
+    damaged = ModelError(f"{path} is not a whole ONNX model")
+    if end > len(content):
+        raise damaged
+    try:
+        second = a2b_base64(memoryview(content)[entry.end() : end])
+    except ValueError as error:
+        raise damaged from error
+    return content[: entry.start()] + content[end:], second
 
 
 def _open_session(path: Path, content: bytes) -> Any:

@@ -82,7 +82,7 @@ def import_units(
         listed = unit_list.UnitList(enroller, rows)
     listed.describe(report := _start_report(rows, filename, dry_run, by))
     if not dry_run:
-        enroller.enrol(listed.new, by, keep)
+        enroller.enrol(listed.new.values(), by, keep)
     return report
 
 

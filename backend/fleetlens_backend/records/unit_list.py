@@ -26,12 +26,12 @@ _SHOWN = ("kind", "machine", "route", "line")  # an address may hold a password
 
 
 class UnitList:
-    """`new` holds the units that have no account yet. Bad rows are noted in the sheet."""
+    """`new` holds the units that have no account yet, by row. Bad rows are noted in the sheet."""
 
     def __init__(self, enroller: Enroller, sheet: Sheet) -> None:
         if len(sheet.numbers) > MOST_UNITS:
             raise FleetlensError(f"it has more than {MOST_UNITS:,} rows; split it")
-        self._new: dict[int, Enrolment] = {}
+        self.new: dict[int, Enrolment] = {}
         seen = set()
         for number, name, kind, machine, route, line, address in sheet.rows():
             try:
@@ -47,19 +47,18 @@ class UnitList:
                 continue
             seen.add(name.lower())
             if name not in enroller.enrolled:
-                self._new[number] = unit
-        self.new = list(self._new.values())
+                self.new[number] = unit
 
     def describe(self, report: ImportReport) -> None:
         report.record(
             [
                 Change(number, "added", "unit", unit.unit, _SHOWN, new=_shown(unit))
-                for number, unit in self._new.items()
+                for number, unit in self.new.items()
             ]
         )
         if before := report.rows - len(self.new):
             report.notes.append(f"Left as they are: {counted(before, 'unit')} enrolled before.")
-        report.notes += loopback_advice(self.new)
+        report.notes += loopback_advice(list(self.new.values()))
 
 
 def _shown(unit: Enrolment) -> tuple[str | None, ...]:
