@@ -39,8 +39,8 @@ class BufferedSocket:
         self.received += len(fresh)
         return self._incoming.read(size)
 
-    def take_publishes(self, most: int) -> list[tuple[bytes, bytes]]:
-        """The topic and payload of each small, whole, live QoS 0 message that is next in the buffer.
+    def take_publishes(self, most: int) -> list[tuple[str, bytes, bool]]:
+        """The fields of each small, whole, live QoS 0 message that is next in the buffer.
 
         paho takes ten times as long over each. It gets every other packet, malformed ones included.
         """
@@ -57,7 +57,7 @@ class BufferedSocket:
             payload, end = body + 2 + data[body + 1], body + length
             if data[body] or not body + 2 < payload <= end <= size:
                 break
-            found.append((data[body + 2 : payload], data[payload:end]))
+            found.append((data[body + 2 : payload].decode("utf-8", "replace"), data[payload:end], False))
             start = end
         self._incoming.seek(start)
         return found

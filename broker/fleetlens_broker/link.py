@@ -64,10 +64,7 @@ class _Client(Client):
     def take_buffered(self, most: int) -> None:
         """Deliver the plain messages that follow the packet that paho has just finished."""
         if not self._in_packet["command"]:
-            self.inbox += [
-                _message((name.decode(errors="replace"), payload, False))
-                for name, payload in self.wire.take_publishes(most - len(self.inbox))
-            ]
+            self.inbox += map(_message, self.wire.take_publishes(most - len(self.inbox)))
 
 
 class Link:

@@ -195,7 +195,7 @@ class Intake:
             batch.readings = batch.places = []
 
     def _seal(self, draft: Draft) -> None:
-        draft.writes.seal()
+        draft.writes.seal(self._database.engine.dialect)
         draft.run_changes = self._runs.seal(self._clock())
         draft.counts["stored"] = len(draft.writes.rows)
         self._list_flaws(draft)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from fleetlens_backend.ingest.intake import Draft, Intake, Outcome, Payloads
@@ -38,7 +39,8 @@ class Pipeline:
         """A large group then waits for `start`. Until then the owner's own writes wait for nothing."""
         self.start()
         started = time.monotonic()
-        if sum(sum(map(len, payloads)) for payloads in payloads_by_unit.values()) < LARGE_BYTES:
+        sizes = accumulate(map(len, chain.from_iterable(payloads_by_unit.values())))
+        if all(size < LARGE_BYTES for size in sizes):
             self.drain()
             self._take(payloads_by_unit, started)
             return

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Dialect
 
 from fleetlens_backend.fleet.troubles import (
     NewTrouble,
@@ -15,7 +15,6 @@ from fleetlens_backend.ingest.places import NO_COIL
 from fleetlens_backend.ingest.runs import Run
 from fleetlens_backend.packing.tallies import FruitCounts
 from fleetlens_backend.store.bulk import NULL, Rows
-from fleetlens_backend.store.reading_ids import last_reading_id
 from fleetlens_backend.store.tables.readings import model_tallies, readings
 from fleetlens_backend.vending.rules import Rules
 from fleetlens_core.messages.readings import MangoReading, Reading, SpiralReading
@@ -34,8 +33,8 @@ class Writes:
     """The rows, coil states and tallies of one transaction, gathered in memory until `save`."""
 
     def __init__(self) -> None:
-        self.rows: list[tuple[Any, ...]] = []
-        self._is_wide = False
+        self.rows: list[Any] = []
+        self._columns = _NARROW
         self._coils = CoilChanges()
         self._fruit = FruitCounts()
         self._answers: dict[tuple[Any, float], dict[str, int]] = defaultdict(lambda: defaultdict(int))
@@ -77,25 +76,22 @@ class Writes:
                 tip = NULL if r.tip_degrees is None else r.tip_degrees
                 row = (run_id, r.seq, r.at, label, r.confidence, stored_model, coil_id, tip, NULL)
             if rare or r.time_unsure:
-                self._is_wide = True
+                self._columns = _WIDE
                 rows.append(row + _rarer(r, at))
             else:
                 rows.append(row)
 
-    def seal(self) -> None:
+    def seal(self, dialect: Dialect) -> None:
         """Call it after the last `record`. Saving then touches no cache, so another thread may do it."""
         self._coils.seal()
+        if self._columns is _WIDE:
+            self.rows = [row if len(row) > _NARROW.width else row + _NO_RARER for row in self.rows]
+        self.rows = self._columns.prepare(dialect, self.rows)
 
     def save(self, connection: Connection, now: float) -> None:
-        before = last_reading_id(connection) if self._fruit.rows else 0
-        if self._is_wide:
-            _WIDE.insert(
-                connection, [row if len(row) > _NARROW.width else row + _NO_RARER for row in self.rows]
-            )
-        else:
-            _NARROW.insert(connection, self.rows)
+        ids = self._columns.append(connection, self.rows)
         if self._fruit.rows:
-            self._fruit.save(connection, before + 1, last_reading_id(connection))
+            self._fruit.save(connection, ids[0], ids[-1])
         self._coils.save(connection, now)
         answers = [
             (model, int(day // _DAY), label, count)

@@ -1,15 +1,14 @@
 """Copying every row from one database to another, of either kind."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
-from sqlalchemy import JSON, Connection, LargeBinary, Table, Text, cast, func, select
+from sqlalchemy import JSON, Connection, LargeBinary, Text, cast, func, select
 
 from fleetlens_backend.store.bulk import Rows
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.lease import serving
 from fleetlens_backend.store.tables import metadata
-from fleetlens_backend.store.tables.readings import readings, server
+from fleetlens_backend.store.tables.readings import server
 from fleetlens_core.errors import FleetlensError
 
 Progress = Callable[[float], object]  # takes the share that is done
@@ -52,7 +51,7 @@ def copy_rows(source: Connection, target: Connection, progress: Progress) -> int
         at_once = 20 if any(isinstance(column.type, LargeBinary) for column in table.c) else 5120
         query = select(*(cast(each, Text) if isinstance(each.type, JSON) else each for each in table.c))
         for rows in source.execute(query.execution_options(yield_per=at_once)).partitions():
-            _insert(target, table, list(map(tuple, rows)))
+            Rows(table, " ".join(table.c.keys())).insert(target, list(map(tuple, rows)))
             done += len(rows)
             progress(done / total)
         if on_postgres and (key := table.autoincrement_column) is not None:
@@ -62,16 +61,3 @@ def copy_rows(source: Connection, target: Connection, progress: Progress) -> int
     if on_postgres:
         target.exec_driver_sql(f"ANALYZE {', '.join(metadata.tables)}")
     return done
-
-
-def _insert(target: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
-    names = table.c.keys()
-    if target.dialect.name == "sqlite" or table is readings:
-        Rows(table, " ".join(names)).insert(target, rows)
-        return
-    # Slower than `Rows`, but it takes pictures and any text.
-    cursor: Any = target.connection.cursor()
-    columns = ", ".join(f'"{name}"' for name in names)
-    with cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)

@@ -6,13 +6,14 @@ Only names from our own tables enter the SQL; values are always parameters.
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, groupby
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Dialect, Table
 
-from fleetlens_core.batching import batched
+from fleetlens_backend.store.binary_copy import BinaryCopy
 from fleetlens_core.messages.decoding import has_escaped_control
 
 Row = Sequence[Any]
@@ -21,7 +22,6 @@ Row = Sequence[Any]
 NULL: Any = math.nan
 
 _SQLITE_ROWS = (512, 64, 8, 1)  # in a statement; few sizes, so that all stay in the driver's cache
-_COPY_ROWS = 2048  # encoded at a time, while PostgreSQL stores those before
 _json = msgspec.json.Encoder()
 
 
@@ -38,19 +38,26 @@ class Rows:
         if connection.dialect.name == "sqlite":
             # OR FAIL spares SQLite a journal for each statement. A failure undoes the transaction anyway.
             self._run(connection, f"INSERT OR FAIL INTO {self._into} {{rows}}", rows)
-            return
-        encoded = ((some, _json.encode_lines(some)) for some in batched(rows, _COPY_ROWS))
-        for is_awkward, parts in groupby(encoded, lambda part: has_escaped_control(part[1])):
-            if is_awkward:
-                awkward = [row for some, _ in parts for row in some]
-                self._run(connection, f"INSERT INTO {self._into} {{rows}}", awkward)
-                continue
-            # A JSON array without its brackets is a line of CSV, given this escape and this word for NULL.
-            with _cursor(connection).copy(
-                f"COPY {self._into} FROM STDIN (FORMAT csv, NULL 'null', ESCAPE '\\')"
-            ) as copy:
-                for _, lines in parts:
-                    copy.write(lines[1:-2].replace(b"]\n[", b"\n") + b"\n")
+        elif rows:
+            self._copy.send(_cursor(connection), self._copy.encode(rows))
+
+    def prepare(self, dialect: Dialect, rows: list[Any]) -> list[Any]:
+        """Each row as `append` takes it. It needs no transaction, so it can overlap the one before."""
+        return rows if dialect.name == "sqlite" else self._copy.encode(rows)
+
+    def append(self, connection: Connection, rows: list[Any]) -> range:
+        """Insert prepared rows into a table that numbers them, and return their ids."""
+        if not rows:
+            return range(0)
+        cursor = _cursor(connection)
+        if connection.dialect.name == "sqlite":
+            self.insert(connection, rows)
+            return _ending_at(cursor.execute("SELECT last_insert_rowid()").fetchone()[0], len(rows))
+        # Writers take turns, so nobody draws an id in between. One by one takes a fifth of the time.
+        draw = "SELECT setval(ids, nextval(ids) + %s) FROM pg_get_serial_sequence(%s, 'id') AS ids"
+        ids = _ending_at(cursor.execute(draw, (len(rows) - 1, self._table.name)).fetchone()[0], len(rows))
+        self._copy.send(cursor, rows, ids)
+        return ids
 
     def update(self, connection: Connection, rows: Sequence[Row], where: str = "TRUE") -> int:
         """Set the other columns wherever the first one matches. Returns how many rows that changed."""
@@ -97,6 +104,10 @@ class Rows:
         self.insert(connection, created)
         return found + self.find(connection, created, wanted)
 
+    @cached_property
+    def _copy(self) -> BinaryCopy:
+        return BinaryCopy(self._table, self._names)
+
     def _update(self, connection: Connection, where: str) -> str:
         table, (key, *others) = self._table.name, self._names
         changes = ", ".join(f"{name} = given.column{n}" for n, name in enumerate(others, 2))
@@ -142,6 +153,10 @@ def _array(column: Row) -> object:
     """With braces for its brackets, a JSON array is a PostgreSQL one, unless it has control characters."""
     text = _json.encode(column)
     return msgspec.json.decode(text) if has_escaped_control(text) else f"{{{text[1:-1].decode()}}}"
+
+
+def _ending_at(last: int, count: int) -> range:
+    return range(last - count + 1, last + 1)
 
 
 def _cursor(connection: Connection) -> Any:

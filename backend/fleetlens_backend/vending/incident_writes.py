@@ -27,13 +27,8 @@ def open_incidents(
     connection: Connection, begun: Sequence[tuple[Beginning, Ending | None]], now: float
 ) -> None:
     """One may be over already, where a backlog holds both of its ends."""
-    if not begun:
-        return
-    last = connection.exec_driver_sql("SELECT coalesce(max(id), 0) FROM incidents").scalar_one()
     rows = [(now, *start, *(("resolved", *end) if end else _STILL_OPEN)) for start, end in begun]
-    _BEGUN.insert(connection, rows)
-    ids = connection.exec_driver_sql(f"SELECT id FROM incidents WHERE id > {last:d} ORDER BY id").scalars()
-    events = []
+    ids, events = _BEGUN.append(connection, _BEGUN.prepare(connection.dialect, rows)), []
     for incident_id, (_, ending) in zip(ids, begun, strict=True):
         events.append(NewEvent("incident.opened", _OPENED, incident_id))
         if ending:
