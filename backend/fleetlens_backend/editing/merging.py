@@ -6,10 +6,11 @@ One transaction does all that people see. The readings, which have no index by c
 import time
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, and_, case, func, select
+from sqlalchemy import Connection, Row, Table, and_, case, select
 
 from fleetlens_backend.alerts.due_incidents import machine_topic
 from fleetlens_backend.store.database import Database, announce_change
+from fleetlens_backend.store.reading_ids import reading_ids
 from fleetlens_backend.store.tables import metadata
 from fleetlens_backend.store.tables.alerts import notices
 from fleetlens_backend.store.tables.coils import coils, incidents
@@ -20,6 +21,7 @@ from fleetlens_backend.vending.homes import HOME_COLUMNS
 from fleetlens_backend.vending.incident_queries import IS_UNRESOLVED
 from fleetlens_backend.vending.incident_writes import MERGED, resolve_incidents
 from fleetlens_backend.vending.rules import rejudge
+from fleetlens_core.batching import batched
 from fleetlens_core.names import name_key
 from fleetlens_core.vocabulary import counted
 
@@ -70,9 +72,9 @@ def finish_merge(database: Database, old_id: int) -> None:
         if new_id is None:
             return
         moves = {ours.id: theirs.id for ours, theirs in _pairs(connection, old_id, new_id)}
-        first, last = (connection.scalar(select(end(readings.c.id))) or 0 for end in (func.min, func.max))
-    for start in range(first, last + 1, READINGS_AT_ONCE) if moves else ():
-        theirs = readings.c.id.between(start, start + READINGS_AT_ONCE - 1) & readings.c.coil_id.in_(moves)
+        ids = reading_ids(connection)
+    for some in batched(ids, READINGS_AT_ONCE) if moves else ():
+        theirs = readings.c.id.between(some[0], some[-1]) & readings.c.coil_id.in_(moves)
         with database.write() as connection:
             connection.execute(
                 readings.update().where(theirs).values(coil_id=case(moves, value=readings.c.coil_id))

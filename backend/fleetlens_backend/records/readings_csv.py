@@ -13,10 +13,12 @@ from fleetlens_backend.records.copying import Progress
 from fleetlens_backend.records.csv_text import csv_cell, csv_line
 from fleetlens_backend.records.selection import EVERYTHING, Selection
 from fleetlens_backend.store.database import Database
+from fleetlens_backend.store.reading_ids import reading_ids
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.readings import readings, runs
 from fleetlens_backend.store.tables.units import units
+from fleetlens_core.batching import batched
 from fleetlens_core.grades import graded
 from fleetlens_core.vocabulary import Appearance, MangoLabel, Maturity
 
@@ -58,19 +60,17 @@ def readings_csv(
 ) -> Iterator[str]:
     """Those stored by now, in order of arrival."""
     with database.read() as connection:
-        first = connection.scalar(select(func.min(readings.c.id))) or 0
-        last = connection.scalar(select(func.max(readings.c.id))) or -1
-        names = _Names(connection)
+        ids, names = reading_ids(connection), _Names(connection)
     query = readings_query(selection)
     yield HEADER
-    for start in range(first, last + 1, ROWS_AT_ONCE):
+    for some in batched(ids, ROWS_AT_ONCE):
         # One long read behind a slow pipe would keep SQLite from emptying its log.
         with database.read() as connection:
-            result = connection.execute(query, {"first": start, "last": min(last, start + ROWS_AT_ONCE - 1)})
+            result = connection.execute(query, {"first": some[0], "last": some[-1]})
             rows = result.cursor.fetchall()
         if rows:
             yield names.text_of(rows)
-        progress((start - first) / (last + 1 - first))
+        progress(ids.index(some[0]) / len(ids))
 
 
 def readings_query(selection: Selection) -> Select[Any]:

@@ -4,15 +4,16 @@ Readings have no index by coil or time. So they are read once, each packed into 
 coil and then by time, and every question becomes a binary search.
 """
 
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Text, case, cast, func, select
 
+from fleetlens_backend.store.reading_ids import reading_ids
 from fleetlens_backend.store.tables.readings import COUNTS_AT, readings
 from fleetlens_backend.vending.machines import SEEN_DAYS
+from fleetlens_core.batching import batched
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.vocabulary import PLACEMENTS
 
@@ -24,6 +25,7 @@ UNKNOWN = -1
 _COIL_BITS, _TIME_BITS, _PLACEMENT_BITS, _TIP_BITS = 22, 30, 2, 9
 _REST_BITS = _PLACEMENT_BITS + _TIP_BITS
 _NO_TIP = 2**_TIP_BITS - 1
+_IDS_AT_ONCE = 500_000
 
 
 class Rest(NamedTuple):
@@ -47,14 +49,19 @@ class Rests:
         placement = case({name: n for n, name in enumerate(PLACEMENTS)}, value=readings.c.label)
         moment = cast(readings.c.coil_id, BigInteger) * 2**_TIME_BITS + whole(COUNTS_AT) - self._start
         tip = func.coalesce(whole(readings.c.tip_degrees + 0.5), _NO_TIP)
-        query = select((moment * 2**_PLACEMENT_BITS + placement) * 2**_TIP_BITS + tip).where(
+        packed = (moment * 2**_PLACEMENT_BITS + placement) * 2**_TIP_BITS + tip
+        # As one text, since the driver would take longer over each row than the database does.
+        query = select(func.aggregate_strings(cast(packed, Text), " ")).where(
             which,
             COUNTS_AT.between(self._start, until + 1),
             readings.c.label.in_(PLACEMENTS),
             ~readings.c.time_unsure,
         )
-        pieces = connection.execute(query.execution_options(yield_per=50_000)).scalars().partitions()
-        self._packed = np.fromiter(chain([0], chain.from_iterable(pieces)), np.int64)
+        pieces = (
+            connection.scalar(query.where(readings.c.id.between(some[0], some[-1]))) or ""
+            for some in batched(reading_ids(connection), _IDS_AT_ONCE)
+        )
+        self._packed = np.concatenate([[0], *(np.fromstring(each, np.int64, sep=" ") for each in pieces)])
         self._packed.sort()
 
     def at(self, coils: Integers, times: Integers) -> Rest:
@@ -66,12 +73,14 @@ class Rests:
         placement = np.where(known, (found >> _TIP_BITS) % 2**_PLACEMENT_BITS, UNKNOWN)
         return Rest(placement, np.where(known & (tip != _NO_TIP), tip, np.nan), until)
 
+    def count_between(self, coils: Integers, since: Integers, until: Integers) -> Integers:
+        return self._count_up_to(coils, until) - self._count_up_to(coils, since)
+
     def readings_between(
         self, coils: Integers, since: Integers, until: Integers
     ) -> tuple[Integers, Integers]:
         """For each reading after `since` and up to `until`: the position of its question, and its time."""
-        first, beyond = self._count_up_to(coils, since), self._count_up_to(coils, until)
-        counts = beyond - first
+        first, counts = self._count_up_to(coils, since), self.count_between(coils, since, until)
         question = np.repeat(np.arange(len(coils)), counts)
         offsets = (first - (counts.cumsum() - counts))[question]
         return question, self._time_of(self._packed[np.arange(len(question)) + offsets])

@@ -14,14 +14,13 @@ from fleetlens_backend.store.tables.readings import readings
 from fleetlens_backend.store.tables.vends import vend_spans, vends
 from fleetlens_backend.vending.rests import UNKNOWN, Integers, Rests
 from fleetlens_backend.vending.rules import Rules
-from fleetlens_core.batching import batched
 from fleetlens_core.names import name_key
 from fleetlens_core.risk import HOME_DEGREES
 from fleetlens_core.vocabulary import PLACEMENTS
 
 DISTANCES = (15, HOME_DEGREES, 90, 180)  # from home: the upper end of each band
 GROUPS = len(PLACEMENTS) + len(DISTANCES)
-SPANS_AT_ONCE, VENDS_AT_ONCE = 500, 50_000
+READINGS_AT_ONCE = VENDS_AT_ONCE = 50_000
 
 _LISTED_MACHINES = select(vend_spans.c.machine_id)
 
@@ -59,8 +58,8 @@ def count_vends(connection: Connection, rules: Rules) -> VendCounts:
         _add(counts.failed_vends, slot, groups, failed * with_sales)
 
     watched = [(slot, *span) for slot, machine_id in enumerate(slots.machines) for span in spans[machine_id]]
-    for some in batched(watched, SPANS_AT_ONCE):
-        _add_days(counts, slots, rests, *np.array(some).T)
+    for some in _in_parts(np.array(watched, np.int64).reshape(-1, 3), slots, rests):
+        _add_days(counts, slots, rests, *some.T)
     return counts
 
 
@@ -106,6 +105,13 @@ class _Slots:
         placement = np.where(use_other, other.placement, one.placement)
         expiries = (np.where(each.placement == UNKNOWN, 2**32, each.until) for each in (one, other))
         return [placement, band], np.minimum(*expiries)
+
+
+def _in_parts(watched: Integers, slots: _Slots, rests: Rests) -> list[Integers]:
+    """Parts with about as many readings each, since every reading takes 100 bytes while it is worked on."""
+    slot, since, until = watched.T
+    sizes = 1 + sum(rests.count_between(slots.coils[slot, n], since, until) for n in (0, 1))
+    return np.split(watched, np.flatnonzero(np.diff(np.cumsum(sizes) // READINGS_AT_ONCE)) + 1)
 
 
 def _add_days(counts: VendCounts, slots: _Slots, rests: Rests, *spans: Integers) -> None:
