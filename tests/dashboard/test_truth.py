@@ -7,7 +7,7 @@ import pytest
 
 from fleetlens_backend.alerts.log import alert_states
 from fleetlens_backend.alerts.technicians import save_technician
-from fleetlens_backend.fleet.scope import EVERYTHING
+from fleetlens_backend.fleet.scope import EVERYTHING, Scope
 from fleetlens_backend.records.importing import import_machines
 from fleetlens_backend.store.tables.coils import incidents
 from fleetlens_backend.vending.machines import update_machine
@@ -104,5 +104,8 @@ def test_a_large_fleets_coils_are_counted_again_after_a_while_and_a_small_ones_a
     update_machine(small, "VM-4", create=True)
     assert machines_at(now) == 4
     monkeypatch.setattr(fleet_view, "MANY_COILS", 1)
+    monkeypatch.setattr(fleet_view, "_counts", {})
+    assert machines_at(now) == 4
     update_machine(small, "VM-5", create=True)
     assert (machines_at(now + 9), machines_at(now + 10)) == (4, 5)
+    assert fleet_view.load(Scope("vm-5"), {}, now + 10)["coverage"].machines == 1

@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from fleetlens_backend.fleet.edits import note_edit
 from fleetlens_backend.fleet.names import known_id
+from fleetlens_backend.fleet.scope import EVERYTHING, Scope
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.fleet import machines
 from fleetlens_core.names import name_key
@@ -23,10 +24,10 @@ class Lookalike:
     listed: str
 
 
-def lookalikes(database: Database) -> list[Lookalike]:
+def lookalikes(database: Database, scope: Scope = EVERYTHING) -> list[Lookalike]:
     names = select(machines.c.name).filter_by(retired_at=None).order_by(machines.c.name)
     with database.read() as connection:
-        reported = connection.scalars(names.where(~machines.c.listed)).all()
+        reported = connection.scalars(names.where(~machines.c.listed, scope.holds())).all()
         listed = connection.scalars(names.where(machines.c.listed)).all() if reported else []
     by_numbers: defaultdict[tuple[int, ...], dict[str, str]] = defaultdict(dict)
     for name in listed:

@@ -20,9 +20,9 @@ from fleetlens_dashboard.views.incidents import show_days
 ROWS = 12
 UNIT_ROWS = 6
 NOTES = 3
-MANY_COILS, RECOUNT_SECONDS = 50_000, 10
+MANY_COILS, RECOUNT_SECONDS = 20_000, 10
 
-_last_count = (0.0, fleet.Coverage(0, 0, 0))
+_counts: dict[Scope, tuple[float, fleet.Coverage]] = {}  # each with its time
 
 
 def show() -> None:
@@ -39,7 +39,7 @@ def load(scope: Scope, filters: dict[str, str], now: float) -> dict[str, object]
     return {
         "attention": attention,
         "alerts": _worst_alerts(attention.visits),
-        "lookalikes": lookalikes(database()),
+        "lookalikes": lookalikes(database(), scope),
         "returned": list_retired(database(), "machine", "line", "unit", only_returned=True),
         "most_notes": NOTES,
         "coverage": _coverage(scope, now),
@@ -54,14 +54,13 @@ def load(scope: Scope, filters: dict[str, str], now: float) -> dict[str, object]
 
 
 def _coverage(scope: Scope, now: float) -> fleet.Coverage:
-    """It reads every coil and moves slowly, so in a large fleet all viewers share one count for a while."""
-    global _last_count
-    if not scope.is_everything:
-        return fleet.coverage(database(), now, scope)
-    counted_at, found = _last_count
-    if found.coils < MANY_COILS or not 0 <= now - counted_at < RECOUNT_SECONDS:
-        found = fleet.coverage(database(), now, scope)
-        _last_count = now, found
+    """It reads every coil and moves slowly, so all viewers of many coils share one count for a while."""
+    global _counts
+    _counts = {key: kept for key, kept in _counts.copy().items() if 0 <= now - kept[0] < RECOUNT_SECONDS}
+    if kept := _counts.get(scope):
+        return kept[1]
+    if (found := fleet.coverage(database(), now, scope)).coils >= MANY_COILS:
+        _counts[scope] = now, found
     return found
 
 

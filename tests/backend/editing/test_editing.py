@@ -7,6 +7,7 @@ from fleetlens_backend.editing.lookalikes import Lookalike, keep_apart, lookalik
 from fleetlens_backend.editing.renaming import rename_machine
 from fleetlens_backend.editing.retiring import retire
 from fleetlens_backend.fleet.edits import list_edits
+from fleetlens_backend.fleet.scope import Scope
 from fleetlens_backend.service.interrupted import finish_interrupted
 from fleetlens_backend.store.tables.coils import coils, incidents
 from fleetlens_backend.store.tables.fleet import lines, machines
@@ -117,6 +118,7 @@ def test_a_reported_name_is_questioned_only_where_it_looks_like_a_listed_one(dat
     assert set(lookalikes(database)) == {
         Lookalike("VM-14", "VM-014"), Lookalike("VM-O14", "VM-014"), Lookalike("Loby snacks", "Lobby snacks"),
     }  # fmt: skip
+    assert lookalikes(database, Scope("snacks")) == [Lookalike("Loby snacks", "Lobby snacks")]
 
 
 def test_a_retired_machine_is_quiet_says_once_that_it_reports_and_can_come_back(database, send):
