@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, select
 
-from fleetlens_backend.alerts import clock
 from fleetlens_backend.alerts.delivery import Senders
 from fleetlens_backend.alerts.due_incidents import (
     incidents_after_service,
@@ -33,6 +32,7 @@ from fleetlens_backend.alerts.watch import (
     look_at_scans,
     look_at_silence,
 )
+from fleetlens_backend.fleet.clock_steps import SLACK_SECONDS, pull_back, stamps_ahead
 from fleetlens_backend.packing.upkeep import look_after_lots
 from fleetlens_backend.store.database import Database, DatabaseUnavailable
 from fleetlens_backend.store.tables.alerts import addresses
@@ -106,9 +106,9 @@ class Alerter:
             self._senders.close()
 
     def _round(self, now: float) -> None:
-        if not -clock.SLACK_SECONDS < now - self._last_round < STALL_SECONDS:
+        if not -SLACK_SECONDS < now - self._last_round < STALL_SECONDS:
             self._broker.start_over(now)
-        if now < self._last_round - clock.SLACK_SECONDS:
+        if now < self._last_round - SLACK_SECONDS:
             self._clock_checks = 5
         self._last_round = now
         self._chore(self._watch_often, OFTEN, now)
@@ -122,7 +122,7 @@ class Alerter:
 
     def _watch_often(self, now: float) -> None:
         if self._clock_checks:
-            self._act(partial(clock.stamps_ahead, now=now), partial(clock.pull_back, now=now))
+            self._act(partial(stamps_ahead, now=now), partial(pull_back, now=now))
             self._clock_checks -= 1
         self._watch(self._broker.look, now)
         self._watch(look_at_silence, now)

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import msgspec
 from sqlalchemy import Connection, func, select
 
+from fleetlens_backend.fleet.clock_steps import SLACK_SECONDS, UNIT_STAMPS, pull_back
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.learning import model_files
 from fleetlens_backend.store.tables.logs import edits
@@ -19,7 +20,6 @@ from fleetlens_backend.store.tables.readings import server
 from fleetlens_backend.units import limits
 from fleetlens_backend.units.allowances import Allowances
 from fleetlens_backend.units.cache import KnownUnit, UnitCache, act_on, complain, enter, over
-from fleetlens_backend.units.clock_steps import SLACK_SECONDS, pull_back
 from fleetlens_backend.units.decoding import Decoded, SentPicture, SentSnapshot, Unreadable, decode_message
 from fleetlens_backend.units.pictures import store_picture
 from fleetlens_backend.units.plans import PlanKey, Planner
@@ -189,7 +189,7 @@ class UnitResponder:
         if revision == self._revision:
             return
         if self._revision is None:
-            pull_back(connection, now)
+            pull_back(connection, UNIT_STAMPS, now)
         merged = connection.scalar(_LAST_MERGE)
         if self._revision is None or merged != self._merged:  # a merge moves units to another machine
             self._cache, self._merged = UnitCache(connection, self._allowances, now), merged

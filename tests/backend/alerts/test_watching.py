@@ -1,7 +1,6 @@
 import random
 import time
 
-from fleetlens_backend.alerts.clock import pull_back, stamps_ahead
 from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.alerts.watch import (
     BrokerWatch,
@@ -11,6 +10,7 @@ from fleetlens_backend.alerts.watch import (
     look_at_silence,
 )
 from fleetlens_backend.editing.retiring import retire
+from fleetlens_backend.fleet.clock_steps import pull_back, stamps_ahead
 from fleetlens_backend.service.metrics import Metrics
 from fleetlens_backend.store.tables.logs import events
 from fleetlens_backend.store.tables.readings import server

@@ -5,7 +5,6 @@ import pytest
 
 from fleetlens_backend.access.accounts import add_account
 from fleetlens_backend.alerts import log
-from fleetlens_backend.alerts.clock import pull_back, stamps_ahead
 from fleetlens_backend.alerts.recipients import set_addresses
 from fleetlens_backend.alerts.technicians import (
     add_address,
@@ -16,6 +15,7 @@ from fleetlens_backend.alerts.technicians import (
     send_test,
 )
 from fleetlens_backend.editing.renaming import rename_machine
+from fleetlens_backend.fleet.clock_steps import pull_back, stamps_ahead
 from fleetlens_backend.records.importing import import_machines
 from fleetlens_backend.vending import incidents
 from fleetlens_backend.vending.machines import set_service, update_machine

@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from fleetlens_backend.editing.renaming import rename_machine
+from fleetlens_backend.fleet.clock_steps import pull_back, stamps_ahead
 from fleetlens_backend.packing.cultivars import set_cultivar
 from fleetlens_backend.packing.lots import open_lot
 from fleetlens_backend.store.database import announce_change
@@ -89,14 +90,17 @@ def test_a_sweep_is_pressing_until_it_is_done_or_has_used_its_share_of_time(fiel
     assert [(len(field.tick()), field.responder.busy) for _ in range(3)] == [(1, False)] * 3
 
 
-@pytest.mark.parametrize("restarted", [False, True])
-def test_nothing_stays_in_the_future_once_a_fast_clock_is_put_right(field, restarted):
+@pytest.mark.parametrize("seen_first_by", ["the responder", "a new responder", "the alerter"])
+def test_nothing_stays_in_the_future_once_a_fast_clock_is_put_right(field, seen_first_by):
     field.now += HOURS
     field.picture("u1", "A", "sample", line="L1")
     field.beat("u1", line="L1", synced_until=field.now, gaps=[Gap(field.now - 50, field.now - 40, "dark")])
     field.now -= HOURS
-    if restarted:
+    if seen_first_by == "a new responder":
         field.responder = responder.UnitResponder(field.database)
+    elif seen_first_by == "the alerter":
+        with field.database.write() as connection:
+            pull_back(connection, stamps_ahead(connection, field.now), field.now)
     field.tick()
     unit, gap = only_row(field, units), only_row(field, gaps)
     times = (unit.heard_at, unit.silent_at, unit.synced_until, gap.started_at, gap.ended_at)
