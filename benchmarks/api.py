@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.dashboard_rig import large_fleet
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, median_seconds
 from fleetlens_backend.store.database import Database
 from support.api import Client
 from support.browser import dashboard
@@ -56,6 +56,7 @@ def measure(readings: int = READINGS, events: int = EVENTS) -> list[Figure]:
             age, first = time.monotonic() - started, _milliseconds(api, "/readings", times[-1])
             return [
                 *figures,
+                _one_after_another(api),
                 _slowest("`/readings?since=`", api, "/readings", times),
                 Figure(
                     f"The first search by time, {age:.0f} s after the start",
@@ -64,6 +65,11 @@ def measure(readings: int = READINGS, events: int = EVENTS) -> list[Figure]:
                     first < TARGET_MS,
                 ),
             ]
+
+
+def _one_after_another(api: Client) -> Figure:
+    taken = 1000 * median_seconds({"ours": lambda: api.get("/incidents/1").raise_for_status()}, 50)["ours"]
+    return Figure("One incident, again and again on one connection", f"{taken:.1f} ms", "10 ms", taken < 10)
 
 
 def _slowest(what: str, api: Client, path: str, places: list[dict]) -> Figure:
