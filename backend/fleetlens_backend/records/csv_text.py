@@ -1,7 +1,8 @@
 """CSV in which nothing is a formula to a spreadsheet."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from fleetlens_core.lists.cells import NEEDS_GUARD
 
@@ -17,8 +18,8 @@ def csv_cell(value: object) -> str:
     return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
 
 
-def csv_line(values: Iterable[object]) -> str:
-    return ",".join(map(csv_cell, values)) + "\n"
+def csv_line(values: Iterable[object], cell: Callable[[Any], str] = csv_cell) -> str:
+    return ",".join(map(cell, values)) + "\n"
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from operator import attrgetter
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from fleetlens_backend.fleet.times import local_text, zone_of
-from fleetlens_backend.records.csv_text import csv_line
+from fleetlens_backend.records.csv_text import csv_cell, csv_line
 from fleetlens_backend.records.lots_csv import lots_csv as lots
 from fleetlens_backend.records.machine_list import HEADINGS
 from fleetlens_backend.records.readings_csv import readings_csv as readings
@@ -74,6 +74,7 @@ def _in_local_time(
 
 def _pieces(header: Iterable[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
     yield csv_line(header)
-    lines = map(csv_line, rows)
+    cell = lru_cache(ROWS_AT_ONCE, typed=True)(csv_cell)  # most cells repeat one that is just above
+    lines = (csv_line(row, cell) for row in rows)
     while piece := "".join(islice(lines, ROWS_AT_ONCE)):
         yield piece
