@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -16,11 +18,12 @@ from benchmarks.rivals import SCRIPT, export_paper_network
 from fleetlens_core.vocabulary import GRADES, Task
 from fleetlens_models.painters.coils import paint_coil, paint_tray
 from fleetlens_models.painters.fruit import paint_mango
-from fleetlens_models.pictures import find_pictures, read_picture, write_picture
+from fleetlens_models.pictures import Picture, find_pictures, read_picture, write_picture
+from fleetlens_models.spiral.geometry import Circle, crop_around
+from fleetlens_models.training.spiral.machine_scores import read_rows
 from support.command import Running, exported, fleetlens
 from support.videos import write_belt_video
 
-PICTURES: dict[Task, int] = {"spiral": 6000, "mango": 3000}
 _DIFFERENT = 200
 
 
@@ -38,7 +41,7 @@ def measure() -> list[Figure]:
             timed("", "classify spiral coil.jpg", 0.5),
             timed("", "classify mango mango.jpg", 0.5),
             timed(", 12 megapixels", "classify mango mango-large.jpg", 0.5),
-            *(against_script(task, count, folder) for task, count in PICTURES.items()),
+            *(against_script(*job) for job in _jobs()),
             timed(", 1280x720", "locate tray.jpg"),
             timed(", 50 megapixels", "locate tray-large.jpg", rounds=3),
             timed(", an hour of 640x480 at 30 frames a second", "count hour.ts", rounds=1),
@@ -67,22 +70,22 @@ def _paint_inputs(folder: Path) -> None:
     (folder / "hour.ts").write_bytes((folder / "part.ts").read_bytes() * 180)  # this format joins end to end
 
 
-def against_script(task: Task, count: int, folder: Path, rounds: int = 3) -> Figure:
+def against_script(task: Task, count: int, kind: str, pictures: list[Picture], rounds: int = 3) -> Figure:
     """Whole processes on all cores, by turns. Doubtful pictures take us longer, so the pictures vary."""
-    kind, pictures = _pictures_for(task)
-    (folder / task).mkdir()
-    for number in range(count):
-        if number < len(pictures):
-            write_picture(folder / task / f"{number}.jpg", pictures[number])
-        else:
-            os.link(folder / task / f"{number % len(pictures)}.jpg", folder / task / f"{number}.jpg")
-    script = [sys.executable, "-c", SCRIPT, export_paper_network(task, folder), folder / task]
     ours, theirs = [], []
-    for _ in range(rounds):
-        ours.append(_seconds(f"classify {task} {task}", folder))
-        started = time.perf_counter()
-        subprocess.run(script, check=True, capture_output=True)
-        theirs.append(time.perf_counter() - started)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for number in range(count):
+            if number < len(pictures):
+                write_picture(folder / f"{number}.jpg", pictures[number])
+            else:
+                os.link(folder / f"{number % len(pictures)}.jpg", folder / f"{number}.jpg")
+        script = [sys.executable, "-c", SCRIPT, export_paper_network(task, folder), folder]
+        for _ in range(rounds):
+            ours.append(_seconds(f"classify {task} .", folder))
+            started = time.perf_counter()
+            subprocess.run(script, check=True, capture_output=True)
+            theirs.append(time.perf_counter() - started)
     seconds, rival = statistics.median(ours), statistics.median(theirs)
     what = f"`classify {task}`, {count:,} {kind}, against a script that runs the paper's network"
     return Figure(
@@ -90,20 +93,28 @@ def against_script(task: Task, count: int, folder: Path, rounds: int = 3) -> Fig
     )
 
 
-def _pictures_for(task: Task) -> tuple[str, list[cv2.typing.MatLike]]:
-    if task == "spiral":
-        return "painted crops of 420 pixels", [
-            paint_coil(seed, 37 * seed % 360, 420) for seed in range(_DIFFERENT)
-        ]
-    if not (DATA / "mango").is_dir():
-        return "painted fruit of 640 pixels", [
-            paint_mango(seed, GRADES[seed % 5], 640) for seed in range(_DIFFERENT)
-        ]
-    photos = [read_picture(path) for path in list(find_pictures([DATA / "mango"]))[::5]]
-    scales = [640 / max(photo.shape) for photo in photos]
-    return "photos of 640 pixels", [
-        cv2.resize(photo, None, fx=by, fy=by) for photo, by in zip(photos, scales, strict=True)
-    ]
+def _jobs() -> Iterator[tuple[Task, int, str, list[Picture]]]:
+    painted = [paint_coil(seed, 37 * seed % 360, 420) for seed in range(_DIFFERENT)]
+    yield "spiral", 6000, "painted crops of 420 pixels", painted
+    if (machines := DATA / "spiral-machines").is_dir():
+        photos, rows = (
+            cache(read_picture),
+            [row for row in read_rows(machines) if row["tip_degrees"] != "none"],
+        )
+        circles = (Circle(*(float(row[field]) for field in Circle._fields)) for row in rows)
+        crops = map(crop_around, (photos(machines / row["file"]) for row in rows), circles)
+        yield "spiral", 3000, "real crops, enlarged to 420 pixels", [_fitted(crop, 420) for crop in crops]
+    if (DATA / "mango").is_dir():
+        paths = list(find_pictures([DATA / "mango"]))[::5]
+        yield "mango", 3000, "photos of 640 pixels", [_fitted(read_picture(path), 640) for path in paths]
+    else:
+        painted = [paint_mango(seed, GRADES[seed % 5], 640) for seed in range(_DIFFERENT)]
+        yield "mango", 3000, "painted fruit of 640 pixels", painted
+
+
+def _fitted(picture: Picture, longest: int) -> Picture:
+    scale = longest / max(picture.shape)
+    return cv2.resize(picture, None, fx=scale, fy=scale)
 
 
 def _seconds(command: str, folder: Path) -> float:

@@ -16,25 +16,26 @@ MACHINES, SLOTS = 5000, [f"{tray}{place}" for tray in "ABCDE" for place in range
 COILS = MACHINES * len(SLOTS)  # read 25 times each: 5 million readings
 LINES, MINUTES, MIX = 10, 12_500, (20, 10, 3, 3, 3, 1)  # 40 fruit a minute: 5 million more
 OPEN, RESOLVED = 4000, 46_000  # one coil reading in a hundred began an incident, over 30 days
-PICTURES, LOTS = 20_000, 100
+PICTURES, LOTS, ROUTES = 20_000, 100, 50
 
 
 def machine_name(number: int) -> str:
     return f"VM-{number:04}"
 
 
-def fill(database: Database, now: float) -> None:
+def fill(database: Database, now: float, scale: int = 1) -> None:
+    """`scale` multiplies the machines, lines and units, with their incidents and lots."""
     rng = random.Random(1)
     with database.write(may_pause=True) as connection:
-        _machines(connection, rng, now)
-        _lines(connection, now)
-        _units(connection, now)
-        _pictures(connection, rng, now)
+        _machines(connection, rng, now, scale)
+        _lines(connection, now, scale)
+        _units(connection, now, scale)
+        _pictures(connection, rng, now, scale)
         if not database.is_sqlite:  # the rows came with their ids, and autovacuum has had no time
             for table in ("machines", "coils", "lines", "units", "runs"):
                 connection.exec_driver_sql(f"SELECT setval('{table}_id_seq', (SELECT max(id) FROM {table}))")
             connection.exec_driver_sql("ANALYZE")
-    for route in range(50):
+    for route in range(ROUTES * scale):
         save_technician(database, f"Route {route} technician", routes=[f"Route {route}"])
 
 
@@ -42,33 +43,36 @@ def _insert(connection: Connection, table: Table, columns: str, rows: object) ->
     connection.execute(table.insert(), [dict(zip(columns.split(), row, strict=True)) for row in rows])
 
 
-def _machines(connection: Connection, rng: random.Random, now: float) -> None:
-    numbers = range(1, MACHINES + 1)
+def _machines(connection: Connection, rng: random.Random, now: float, scale: int) -> None:
+    numbers = range(1, MACHINES * scale + 1)
     rows = (
-        (n, machine_name(n), f"Site {n // 10}", f"Route {n % 50}", f"Snack {n % 4}", n > 1) for n in numbers
+        (n, machine_name(n), f"Site {n // 10}", f"Route {n % (ROUTES * scale)}", f"Snack {n % 4}", n > 1)
+        for n in numbers
     )
     _insert(connection, fleet.machines, "id name site route model listed", rows)
-    risky = set(rng.sample(range(len(SLOTS) + 1, COILS + 1), OPEN))  # none in the first machine
+    risky = set(
+        rng.sample(range(len(SLOTS) + 1, COILS * scale + 1), OPEN * scale)
+    )  # none in the first machine
     rows = (
         (n, (n - 1) // len(SLOTS) + 1, SLOTS[(n - 1) % len(SLOTS)], "right", "Salted crisps")
         + (("Down", 170, True) if n in risky else ("Up", 10, False))
         + (0.98, now - rng.uniform(60, 8 * DAY), 1, n)
-        for n in range(1, COILS + 1)
+        for n in range(1, COILS * scale + 1)
     )
     columns = "id machine_id slot side product label tip_degrees risky confidence seen_at run_id seq"
     _insert(connection, coils.coils, columns, rows)
-    times = sorted(now - rng.uniform(0.5, 30) * DAY for _ in range(RESOLVED))
+    opened = sorted(now - rng.uniform(0.5, 30) * DAY for _ in range(RESOLVED * scale))
     rows = [
-        (rng.randint(1, COILS), "resolved", at, at + 900, at + rng.uniform(900, DAY / 2), "fixed")
-        for at in times
+        (rng.randint(1, COILS * scale), "resolved", at, at + 900, at + rng.uniform(900, DAY / 2), "fixed")
+        for at in opened
     ]
     rows += [(coil, "open", now - rng.uniform(60, 2 * DAY), None, None, None) for coil in risky]
     columns = "coil_id state opened_at acknowledged_at resolved_at resolution raised_at alerted_at label"
     _insert(connection, coils.incidents, columns, ((*row, row[2], row[2], "Down") for row in rows))
 
 
-def _lines(connection: Connection, now: float) -> None:
-    numbers, first, length = range(1, LINES + 1), int(now // 60) - MINUTES, MINUTES // LOTS
+def _lines(connection: Connection, now: float, scale: int) -> None:
+    numbers, first, length = range(1, LINES * scale + 1), int(now // 60) - MINUTES, MINUTES // LOTS
     counts = " ".join(lines.COUNTS)
     _insert(connection, fleet.lines, "id name", ((n, f"Line {n}") for n in numbers))
     rows = ((n, first + m, *MIX) for m in range(MINUTES) for n in numbers)
@@ -83,10 +87,10 @@ def _lines(connection: Connection, now: float) -> None:
     _insert(connection, lines.lot_tallies, f"line_id since first_minute last_minute {counts}", rows)
 
 
-def _units(connection: Connection, now: float) -> None:
+def _units(connection: Connection, now: float, scale: int) -> None:
     """A unit in every machine, which is the most there could be; one in fifty is silent."""
-    places = [("mounted", n, None, {"machine": machine_name(n)}) for n in range(1, MACHINES + 1)]
-    places += [("line", None, n, {"line": f"Line {n}"}) for n in range(1, LINES + 1)]
+    places = [("mounted", n, None, {"machine": machine_name(n)}) for n in range(1, MACHINES * scale + 1)]
+    places += [("line", None, n, {"line": f"Line {n}"}) for n in range(1, LINES * scale + 1)]
     rows = []
     for n, (kind, machine_id, line_id, place) in enumerate(places, 1):
         model = ModelState("mango-0001" if line_id else "spiral-0001", "0" * 64)
@@ -106,7 +110,7 @@ def _units(connection: Connection, now: float) -> None:
     _insert(connection, readings.runs, "id unit_id name", [(1, 1, "past")])
 
 
-def _pictures(connection: Connection, rng: random.Random, now: float) -> None:
+def _pictures(connection: Connection, rng: random.Random, now: float, scale: int) -> None:
     picture = jpeg(224, 224)
     rows = (
         (
@@ -114,7 +118,7 @@ def _pictures(connection: Connection, rng: random.Random, now: float) -> None:
             n,
             now - n,
             "spiral",
-            rng.randint(1, COILS),
+            rng.randint(1, COILS * scale),
             "Down",
             "spiral-0001",
             "risk" if n % 5 else "sample",
