@@ -38,9 +38,6 @@ def _compare(ours: CoilClassifier, paper: CoilClassifier) -> list[Figure]:
     phone = cv2.resize(tray, (9472, 5328))
     jpeg, locator = np.frombuffer(encode_jpeg(frame), np.uint8), CoilLocator()
 
-    def survey(picture: cv2.typing.MatLike) -> None:
-        ours.classify_near(picture, locator.locate(picture))
-
     networks = median_seconds(
         {"ours": lambda: ours.model.run(ring), "paper": lambda: paper.model.run(grey)}, 3000
     )
@@ -49,13 +46,14 @@ def _compare(ours: CoilClassifier, paper: CoilClassifier) -> list[Figure]:
     )
     # The paper's network runs 20 times a round, so that it is timed with warm caches here too.
     trays = median_seconds(
-        {"ours": lambda: survey(tray), "paper": lambda: [paper.model.run(grey) for _ in range(20)]}, 60
+        {"ours": lambda: locator.survey(tray), "paper": lambda: [paper.model.run(grey) for _ in range(20)]},
+        60,
     )
     file = median_seconds({"ours": lambda: ours.classify_at(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), known)})
-    large = median_seconds({"ours": lambda: survey(phone)}, 3)
+    large = median_seconds({"ours": lambda: locator.survey(phone)}, 3)
     cabinet, _ = paint_tray(3, [range(0, 360, 36)] * 6, (3024, 4032))
     hazy = cv2.addWeighted(cabinet, 0.5, cv2.flip(cabinet, 1), 0.2, 30)  # so that the second stage has work
-    whole = median_seconds({"ours": lambda: survey(hazy)}, 3)["ours"]
+    whole = median_seconds({"ours": lambda: locator.survey(hazy)}, 3)["ours"]
     sideways, _ = paint_tray(1, [[90]])
     vague = cv2.max(sideways, cv2.flip(sideways, 1))  # a tip on each side, so it must look again
     doubtful = median_seconds({"ours": lambda: ours.classify_at(vague, known)})

@@ -65,16 +65,14 @@ def locate(
 
     _refuse_to_overwrite(picture, out)
     scene = read_picture(picture)
-    classifier = CoilClassifier(model)
-    circles = CoilLocator(classifier=classifier).locate(scene)
-    answers = classifier.classify_near(scene, circles)
-    for circle, answer in zip(circles, answers, strict=True):
+    found = CoilLocator(classifier=CoilClassifier(model)).survey(scene)
+    for circle, answer in found.items():
         x, y, radius = map(round, circle)
         _report({"x": x, "y": y, "radius": radius}, f"x {x:<5} y {y:<5} radius {radius:<4}", answer, as_json)
-    if not circles:
+    if not found:
         print(f"No coils found in {picture}", file=sys.stderr)
     if out:
-        write_picture(out, draw_coils(scene, circles, answers))
+        write_picture(out, draw_coils(scene, list(found), list(found.values())))
 
 
 def count(
@@ -124,7 +122,7 @@ def _report(place: dict[str, Any], heading: str, answer: "Answer", as_json: bool
     fields: dict[str, Any] = {name: getattr(answer, name) for name in answer.__match_args__}
     fields["confidence"] = round(answer.confidence, 4)
     if as_json:
-        print(json.dumps(place | fields))
+        print(json.dumps(place | fields))  # unlike `print_json`, it can give a file name that is not UTF-8
     else:
         detail = _coil_words(fields) if "tip_degrees" in fields else _mango_words(fields)
         print(f"{heading}  {answer.label:<6} {answer.confidence:4.0%}  {detail}")

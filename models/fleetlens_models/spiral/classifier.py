@@ -1,8 +1,9 @@
 """Where a coil's tip rests, from the crop around it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -35,6 +36,21 @@ class CoilAnswer:
     reason: str | None = None
 
 
+class Glance(NamedTuple):
+    """One view of a ring by the first stage and, if that left doubt, one by the last."""
+
+    frame: Picture
+    circle: Circle
+    chances: Chances
+    brightest: float
+    closer: Chances | None
+
+    @property
+    def chance_of_coil(self) -> float:
+        """That the ring is a coil at all, readable or not."""
+        return 1 - (self.closer or self.chances).verdicts[1]
+
+
 class CoilClassifier:
     """Runs the shipped model, one retrained from it, or the paper's network.
 
@@ -59,7 +75,8 @@ class CoilClassifier:
         if self._needs_more(chances, brightest):
             side = min(max(crop.shape[:2]), FINE.largest_side)
             square = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
-            chances = self._look_closely(square, Circle(side / 2, side / 2, side / 2 / REACH), chances)
+            views = self._last.views_around(square, Circle(side / 2, side / 2, side / 2 / REACH))
+            chances = self._look_closely(views, chances)
         return self._answer(chances, brightest)
 
     def classify_at(self, frame: Picture, circles: Sequence[Circle]) -> list[CoilAnswer]:
@@ -72,12 +89,24 @@ class CoilClassifier:
 
     def classify_turned(self, frame: Picture, circle: Circle, turns: Turns | None) -> CoilAnswer:
         """Judge one found coil, discounting whatever stood still when it was last seen to turn."""
+        return self.conclude(self.glance(frame, circle), turns)
+
+    def glance(self, frame: Picture, circle: Circle) -> Glance:
+        """As much as it takes to tell a coil from another ring. `conclude` goes on from there."""
+        crop = crop_around(frame, circle)
+        if self._is_paper:  # it takes anything for a coil
+            return Glance(frame, circle, Chances([], [1, 0]), 0, None)
+        chances, brightest = self._first.view(crop)
+        closer = self._last.view(crop)[0] if self._needs_more(chances, brightest) else None
+        return Glance(frame, circle, chances, brightest, closer)
+
+    def conclude(self, glance: Glance, turns: Turns | None = None) -> CoilAnswer:
+        frame, circle, chances, brightest, closer = glance
         crop = crop_around(frame, circle)
         if self._is_paper:
             return self._as_the_paper_does(crop)
-        chances, brightest = self._first.view(crop)
-        if self._needs_more(chances, brightest) or self._needs_more(*self._first.view(crop, flipped=True)):
-            chances = self._look_closely(frame, circle, chances)
+        if closer or self._needs_more(*self._first.view(crop, flipped=True)):
+            chances = self._look_closely(self._last.views_around(frame, circle, closer), chances)
             if turns:
                 chances = chances.weighted(turns.weights(lambda moving: self._last.view(moving)[0]))
         return self._answer(chances, brightest)
@@ -87,16 +116,6 @@ class CoilClassifier:
         if self._is_paper:
             return [self._as_the_paper_does(crop)]
         return [self._answer(*viewer.view(crop)) for viewer in (self._first, self._last)]
-
-    def chance_of_coil(self, frame: Picture, circle: Circle) -> float:
-        """That a ring is a coil at all, readable or not. The paper's network takes anything for one."""
-        if self._is_paper:
-            return 1
-        crop = crop_around(frame, circle)
-        chances, brightest = self._first.view(crop)
-        if self._needs_more(chances, brightest):
-            chances, _ = self._last.view(crop)
-        return 1 - chances.verdicts[1]
 
     def _viewer(self, stage: Stage) -> Viewer:
         for form in (COARSE, FINE):
@@ -111,10 +130,10 @@ class CoilClassifier:
         limits = self._first.limits
         return chances.certainty() < limits.get("clear", _CLEAR) and brightest >= limits["dark"]
 
-    def _look_closely(self, frame: Picture, circle: Circle, guess: Chances) -> Chances:
+    def _look_closely(self, views: Iterator[Chances], guess: Chances) -> Chances:
         """More views while there is doubt. One is enough only if it bears out the first stage's `guess`."""
         clear = self._last.limits.get("clear", _CLEAR)
-        for count, chances in enumerate(self._last.views_around(frame, circle), 1):
+        for count, chances in enumerate(views, 1):
             is_settled = chances.certainty() >= clear or chances.verdicts[0] < _HOPELESS
             if is_settled and (count > 1 or (self.model.second_stage and _agree(guess, chances))):
                 break

@@ -10,10 +10,11 @@ import numpy as np
 from fleetlens_models.pictures import Picture
 from fleetlens_models.runtime import Floats, Model, ModelError
 from fleetlens_models.spiral import pyramid
-from fleetlens_models.spiral.classifier import CoilClassifier
+from fleetlens_models.spiral.classifier import CoilAnswer, CoilClassifier, Glance
 from fleetlens_models.spiral.geometry import Circle
 from fleetlens_models.spiral.layout import ROW_SIZE, Find, in_a_row, of_a_size, strongest_apart
 from fleetlens_models.spiral.pyramid import STRIDE, USUAL_RADIUS
+from fleetlens_models.spiral.reflections import is_reflection
 
 _BAND, _BAND_OVERLAP = 512, 48  # rows: a large photo goes through in bands, to bound the memory
 _PATCH = 81  # the side of a second look, whose middle pixel is a cell
@@ -35,6 +36,13 @@ class CoilLocator:
 
     def locate(self, picture: Picture) -> list[Circle]:
         """The coils whose front turns are mostly in view, in reading order."""
+        return [glance.circle for glance in self._find(picture)]
+
+    def survey(self, picture: Picture) -> dict[Circle, CoilAnswer]:
+        """The same, each with its answer."""
+        return {glance.circle: self.classifier.conclude(glance) for glance in self._find(picture)}
+
+    def _find(self, picture: Picture) -> list[Glance]:
         limits = self.model.card.thresholds
         levels = list(pyramid.levels(picture))
         proposed = [
@@ -44,17 +52,18 @@ class CoilLocator:
         rough = strongest_apart(sorted(proposed, reverse=True)[:_MOST_CANDIDATES], ROW_SIZE)
         finds = [self._look_again([(picture, 1.0), *levels], circle) for _, circle in rough]
         finds = [find for find in finds if _mostly_inside(find[1], picture)]
-        evidence = self._weigh(picture, [find for find in finds if find[0] >= limits["likely"]])
-        sure = [circle for circle, odds in evidence.items() if odds >= _SURE]
-        faint = [find for find in finds if _FAINTEST <= find[0] < limits["likely"]]
-        evidence |= self._weigh(picture, [find for find in faint if in_a_row(find[1], sure)])
-        return reading_order(_coils_among(evidence, min(picture.shape[:2])))
+        glances: dict[Circle, Glance] = {}
 
-    def _weigh(self, picture: Picture, finds: list[Find]) -> dict[Circle, float]:
-        return {
-            circle: _log_odds(score) + _log_odds(self.classifier.chance_of_coil(picture, circle))
-            for score, circle in finds
-        }
+        def weigh(score: float, circle: Circle) -> float:
+            glances[circle] = self.classifier.glance(picture, circle)
+            return _log_odds(score) + _log_odds(glances[circle].chance_of_coil)
+
+        evidence = {circle: weigh(score, circle) for score, circle in finds if score >= limits["likely"]}
+        sure = _at_least(_SURE, evidence)
+        faint = [find for find in finds if _FAINTEST <= find[0] < limits["likely"]]
+        evidence |= {circle: weigh(score, circle) for score, circle in faint if in_a_row(circle, sure)}
+        rings = reading_order(_coils_among(evidence, min(picture.shape[:2])))
+        return [glances[ring] for ring in rings if not is_reflection(picture, ring, rings)]
 
     def _propose(self, level: Picture, span: float, least: float) -> Iterator[Find]:
         for start in range(0, len(level), _BAND):
@@ -87,14 +96,17 @@ def _coils_among(evidence: dict[Circle, float], picture_side: int) -> list[Circl
     def apart(circles: Iterable[Circle]) -> list[Circle]:
         return [circle for _, circle in strongest_apart([(evidence[circle], circle) for circle in circles])]
 
-    sure = [circle for circle, odds in evidence.items() if odds >= _SURE]
-    sized = of_a_size([circle for circle, odds in evidence.items() if odds >= _POSSIBLE], sure)
-    sure = apart(circle for circle in sized if circle in sure)
+    sized = of_a_size(_at_least(_POSSIBLE, evidence), _at_least(_SURE, evidence))
+    sure = apart(circle for circle in sized if evidence[circle] >= _SURE)
     return apart(
         circle
         for circle in sized
         if circle in sure or in_a_row(circle, sure) or (not sure and circle.radius > _CLOSE * picture_side)
     )
+
+
+def _at_least(least: float, evidence: dict[Circle, float]) -> list[Circle]:
+    return [circle for circle, odds in evidence.items() if odds >= least]
 
 
 def reading_order(circles: list[Circle]) -> list[Circle]:

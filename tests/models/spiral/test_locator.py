@@ -70,7 +70,7 @@ def test_the_shipped_locator_transfers_to_a_real_cabinet(locator, shared_data):
     trays, cabinet = rendered_trays(locator, shared_data), real_cabinet(locator, shared_data)
     assert trays.found == 46
     assert cabinet.found >= 15
-    assert cabinet.false_finds + trays.false_finds <= 2
+    assert cabinet.false_finds + trays.false_finds == 0
 
 
 def test_real_machines_are_answered_rightly_and_their_logos_are_not(locator, shared_data):

@@ -71,9 +71,7 @@ def same_coil(truth: Circle, found: Circle) -> bool:
 
 
 def _tally(locator: CoilLocator, path: Path, listed: list[Listed], *, all_listed: bool) -> Tally:
-    picture = read_picture(path)
-    found = locator.locate(picture)
-    answers = dict(zip(found, locator.classifier.classify_near(picture, found), strict=True))
+    answers = locator.survey(read_picture(path))
     tally, false = Tally(), []
     for row in listed:
         truth = Circle(*(float(row[field]) for field in Circle._fields))
