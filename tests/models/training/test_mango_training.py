@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
 
+from fleetlens_models.commands import mango
 from fleetlens_models.mango.finder import FruitFinder
 from fleetlens_models.mango.grader import MangoGrader
 from fleetlens_models.painters.fruit import paint_mango
@@ -184,6 +187,19 @@ def test_cross_validation_answers_for_every_photo_from_a_model_that_never_saw_it
         "appearance": 6,
         "maturity": 6,
     }
+
+
+def test_the_study_and_the_scores_print_json_lines_and_nothing_else(tmp_path, monkeypatch, capsys):
+    start, run = MangoNetwork(), Study.run
+    monkeypatch.setattr(recipe, "pretrain", lambda *_: start)
+    monkeypatch.setattr(squeezenet, "NUMBERS", [4])
+    monkeypatch.setattr(Study, "run", lambda *given: [next(run(*given))])  # the classic networks are slow
+    mango.study(folder_of(tmp_path / "five", BY_ASPECT, 5), epochs=1, side=64, batch=48, as_json=True)
+    mango.score(folder_of(tmp_path / "two", BY_ASPECT, 2), steps=1, folds=2, as_json=True)
+    studied, *scored = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (studied["model"], studied["megabytes"]) == ("Model 4", pytest.approx(0.87, abs=0.01))
+    assert {each["aspect"] for each in scored} == {"appearance", "maturity"}
+    assert all(0 <= each["accuracy"] <= 1 for each in (studied, *scored))
 
 
 def test_a_built_finder_takes_frames_of_any_shape(tmp_path):
