@@ -98,17 +98,8 @@ def _add_listed(
         return out / f"{name}.toml"
 
     with store.open() as database, writing(path_of, out) as write:
-        report = import_units(
-            database,
-            read_list_file(file),
-            str(file),
-            dry_run,
-            sheet=sheet,
-            encoding=encoding,
-            by=by,
-            data=store.folder,
-            keep=write,
-        )
+        listed = read_list_file(file, sheet, encoding)
+        report = import_units(database, listed, dry_run, by=by, data=store.folder, keep=write)
     if dry_run:
         refuse_to_overwrite(path_of(change.name) for change in report.changes)
     print(report)

@@ -8,7 +8,7 @@ import pytest
 from fleetlens_backend.alerts.log import alert_states
 from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.fleet.scope import EVERYTHING, Scope
-from fleetlens_backend.records.importing import import_machines
+from fleetlens_backend.records.importing import ListFile, import_machines
 from fleetlens_backend.store.tables.coils import incidents
 from fleetlens_backend.vending.machines import update_machine
 from fleetlens_dashboard.views import fleet as fleet_view
@@ -27,7 +27,9 @@ def site(empty):
 def test_trays_are_drawn_only_where_they_are_known(site):
     for header, row, trays in (("", "", 0), (",tray", ",{tray}", 6)):
         rows = [f"Big,{slot}{row.format(tray=(slot + 9) // 10)}" for slot in range(1, 61)]
-        import_machines(site.database, "\n".join([f"machine,slot{header}", *rows]).encode(), "list.csv")
+        import_machines(
+            site.database, ListFile("\n".join([f"machine,slot{header}", *rows]).encode(), "list.csv")
+        )
         html = html_of(opened("machine?machine=Big"))
         assert html.count('class="tray"') == trays
         assert re.findall(r'aria-label="(\d+): ', html) == [str(slot) for slot in range(1, 61)]
@@ -74,7 +76,7 @@ def test_an_alert_that_fails_or_has_nobody_to_reach_says_so_wherever_it_appears(
 
 def test_a_retired_slot_leaves_the_cabinet_and_is_named_if_it_is_seen_again(site):
     listed = b"machine,slot\nVM-1,A1\nVM-2,A2\nVM-3,A1"
-    import_machines(site.database, listed, "list.csv", replace=True)
+    import_machines(site.database, ListFile(listed, "list.csv"), replace=True)
     site.scan("VM-1", "A2", "Down", ago=-30)
     page = opened("machine?machine=VM-1")
     assert "Retired, but seen since: A2." in text_of(page)

@@ -8,7 +8,7 @@ from fleetlens_backend.alerts.technicians import save_technician
 from fleetlens_backend.ingest.intake import Intake
 from fleetlens_backend.packing.lots import open_lot
 from fleetlens_backend.records.csv_text import csv_text
-from fleetlens_backend.records.importing import import_machines
+from fleetlens_backend.records.importing import ListFile, import_machines
 from support.responder import Field
 
 DAY = 86_400
@@ -29,7 +29,7 @@ class SmallFleet:
             for slot in ("A1", "A2", "A10", "B1")
         ]
         listed = csv_text(("machine", "site", "route", "model", "slot", "product"), rows)
-        import_machines(database, listed.encode(), "machines.csv")
+        import_machines(database, ListFile(listed.encode(), "machines.csv"))
         save_technician(database, "North route", routes=["north"])
 
         self.scan("VM-2", "B1", "Up", ago=9 * DAY)

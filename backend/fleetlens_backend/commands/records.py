@@ -16,6 +16,7 @@ from fleetlens_core.errors import FleetlensError
 from fleetlens_core.json_lines import AsJson, print_json
 
 if TYPE_CHECKING:
+    from fleetlens_backend.records.importing import ListFile
     from fleetlens_backend.records.report import ImportReport
     from fleetlens_backend.records.selection import Selection
     from fleetlens_backend.store.database import Database
@@ -229,26 +230,25 @@ def export_lots(
     _write(exporting.lots(*_select(store, span, site, line)))
 
 
-def read_list_file(file: Path) -> bytes:
+def read_list_file(file: Path, sheet: str | None, encoding: str | None) -> "ListFile":
     """Enough of it to tell that it is too large."""
+    from fleetlens_backend.records.importing import ListFile
     from fleetlens_core.lists.sheet import MAX_BYTES
 
     with file.open("rb") as opened:
-        return opened.read(MAX_BYTES + 1)
+        return ListFile(opened.read(MAX_BYTES + 1), str(file), sheet, encoding)
 
 
 def _importer(
     importing: "Callable[..., ImportReport]", file: Path, how: Reading, store: DataOptions
 ) -> "Callable[[bool], ImportReport]":
     """A function that takes whether it is a dry run."""
-    content, database = read_list_file(file), store.open()
+    listed, database = read_list_file(file, how.sheet, how.encoding), store.open()
     gc.set_threshold(GC_THRESHOLD)
 
     def run(dry_run: bool) -> "ImportReport":
         with progress_bar("Reading" if dry_run else "Importing"):
-            return importing(
-                database, content, str(file), dry_run, sheet=how.sheet, encoding=how.encoding, by=who(how.by)
-            )
+            return importing(database, listed, dry_run, by=who(how.by))
 
     return run
 

@@ -12,7 +12,7 @@ import msgspec
 from fleetlens_backend.ingest.intake import Intake
 from fleetlens_backend.packing.lines import set_line_site
 from fleetlens_backend.packing.lots import open_lot
-from fleetlens_backend.records.importing import import_machines
+from fleetlens_backend.records.importing import ListFile, import_machines
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.vending.incident_queries import newest_incidents
 from fleetlens_backend.vending.incidents import acknowledge
@@ -81,7 +81,7 @@ def _import(database: Database, machines: Sequence[Machine]) -> None:
     for machine in machines:
         facts = [machine.name, machine.site, machine.route, machine.model]
         writer.writerows([*facts, slot[0], slot, machine.product(slot)] for slot in machine.tips)
-    import_machines(database, sheet.getvalue().encode(), "machines.csv")
+    import_machines(database, ListFile(sheet.getvalue().encode(), "machines.csv"))
 
 
 def _visit(machine: Machine, at: float, days_ago: int, rng: random.Random) -> list[list[Reading]]:

@@ -53,9 +53,8 @@ Reading = SpiralReading | MangoReading
 class Batch(Struct, gc=False):
     """One `readings` message. An empty one still gets a receipt, and so tells the time."""
 
-    run: Annotated[
-        str, Meta(min_length=1, max_length=64)
-    ]  # a RunId, whose pattern takes as long as a reading
+    # A RunId. Its pattern would take as long as a reading, so `decode_readings` checks the letters.
+    run: Annotated[str, Meta(min_length=1, max_length=64)]
     readings: list[Reading]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from fleetlens_backend.alerts import log
 from fleetlens_backend.alerts.technicians import save_technician
-from fleetlens_backend.records.importing import import_machines
+from fleetlens_backend.records.importing import ListFile, import_machines
 from fleetlens_backend.vending.homes import approve
 from fleetlens_backend.vending.rounds import day_round
 from fleetlens_core.errors import FleetlensError
@@ -22,7 +22,7 @@ VM-4,Depot,South,A1,Mints
 
 @pytest.fixture
 def fleet(database):
-    import_machines(database, LIST, "list.csv")
+    import_machines(database, ListFile(LIST, "list.csv"))
     report(database, *(coil(f"VM-{n}", "A1", tip_degrees=200) for n in range(1, 6)), coil("VM-2", "A10"))
     return database
 

@@ -16,7 +16,7 @@ from fleetlens_backend.alerts.technicians import (
 )
 from fleetlens_backend.editing.renaming import rename_machine
 from fleetlens_backend.fleet.clock_steps import pull_back, stamps_ahead
-from fleetlens_backend.records.importing import import_machines
+from fleetlens_backend.records.importing import ListFile, import_machines
 from fleetlens_backend.vending import incidents
 from fleetlens_backend.vending.machines import set_service, update_machine
 from fleetlens_core.errors import FleetlensError
@@ -43,7 +43,7 @@ def quiet_for_two_more_hours():
 
 
 def test_a_message_stands_alone_and_is_sent_once(database):
-    import_machines(database, b"machine,site,slot,product\nVM-1,Depot,B4,Crisps\n", "list.csv")
+    import_machines(database, ListFile(b"machine,site,slot,product\nVM-1,Depot,B4,Crisps\n", "list.csv"))
     report(database, coil(tip_degrees=170, at=time.time() - 200))
     [(_, message)] = told(database, public_url="https://fleet.example.com/")
     assert message.title == "VM-1 at Depot: B4 is at risk"

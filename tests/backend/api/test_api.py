@@ -13,7 +13,7 @@ from fleetlens_backend.api import reading_pages
 from fleetlens_backend.fleet.edits import list_edits
 from fleetlens_backend.packing.cultivars import set_cultivar
 from fleetlens_backend.packing.lots import open_lot
-from fleetlens_backend.records.importing import import_machines
+from fleetlens_backend.records.importing import ListFile, import_machines
 from fleetlens_backend.records.readings_csv import readings_csv
 from fleetlens_backend.records.selection import Selection
 from fleetlens_backend.store.tables.dashboard import tokens
@@ -33,7 +33,7 @@ Hall/2,Station,South,B4,Gum
 
 @pytest.fixture
 def api(database):
-    import_machines(database, LIST, "list.csv")
+    import_machines(database, ListFile(LIST, "list.csv"))
     report(database, coil(tip_degrees=170), coil(slot="A1"), coil("Hall/2"))
     with serving_api(database) as address, Client(address) as client:
         yield client

@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from fleetlens_backend.alerts.technicians import list_technicians
 from fleetlens_backend.records import exporting
 from fleetlens_backend.records.csv_text import csv_text
-from fleetlens_backend.records.importing import import_machines, import_technicians
+from fleetlens_backend.records.importing import ListFile, import_machines, import_technicians
 from fleetlens_backend.records.machine_list import HEADINGS
 from fleetlens_backend.records.report import BadRowsError
 from fleetlens_backend.records.sheets import read_sheet
@@ -112,32 +112,34 @@ def test_a_slot_that_a_spreadsheet_turned_into_a_date_is_named():
 
 
 def test_an_import_has_a_dry_run_and_adds_nothing_when_repeated(database):
-    assert "would add 2 machines and 2 coils" in str(import_machines(database, CLEAN.encode(), "a.csv", True))
+    assert "would add 2 machines and 2 coils" in str(
+        import_machines(database, ListFile(CLEAN.encode(), "a.csv"), True)
+    )
     assert exported(database).count("\n") == 1
-    import_machines(database, CLEAN.encode(), "a.csv")
-    assert str(import_machines(database, CLEAN.encode(), "a.csv")) == "Read 3 rows: nothing new."
+    import_machines(database, ListFile(CLEAN.encode(), "a.csv"))
+    assert str(import_machines(database, ListFile(CLEAN.encode(), "a.csv"))) == "Read 3 rows: nothing new."
     assert exported(database) == CLEAN
 
 
 def test_a_later_list_changes_only_what_it_states(database):
-    import_machines(database, CLEAN.encode(), "a.csv")
+    import_machines(database, ListFile(CLEAN.encode(), "a.csv"))
     result = import_machines(
-        database, b"machine,route,slot,product,price\nVM-1,South,010,Tea,2\nVM-1,,,,\n", "b"
+        database, ListFile(b"machine,route,slot,product,price\nVM-1,South,010,Tea,2\nVM-1,,,,\n", "b")
     )
     assert str(result) == "Read 2 rows: changed 1 machine and 1 coil. Ignored columns: 'price'."
     assert exported(database) == CLEAN.replace("North", "South").replace("Crème brûlée", "Tea")
 
 
 def test_a_site_is_one_site_in_any_letter_case(database):
-    import_machines(database, b"machine,site\nVM-1,Depot\nVM-2,DEPOT\n", "a.csv")
-    import_machines(database, b"machine,site\nVM-3,depot\n", "b.csv")
+    import_machines(database, ListFile(b"machine,site\nVM-1,Depot\nVM-2,DEPOT\n", "a.csv"))
+    import_machines(database, ListFile(b"machine,site\nVM-3,depot\n", "b.csv"))
     assert exported(database).count(",Depot,") == 3
 
 
 def test_bad_rows_are_named_and_nothing_is_imported(database):
     rows = ["VM-1,Depot,A1,both", "VM-1,Mall,A2,", ",Depot,A1,", "VM-2,,A1,middle", "VM-3,a,b,l,d", "V" * 101]
     with pytest.raises(BadRowsError, match="row 3: VM-1 has the site 'Mall' here") as refusal:
-        import_machines(database, "\n".join(["machine,site,slot,side", *rows]).encode(), "a.csv")
+        import_machines(database, ListFile("\n".join(["machine,site,slot,side", *rows]).encode(), "a.csv"))
     assert list(refusal.value.problems) == [3, 4, 5, 6, 7]
     assert exported(database).count("\n") == 1
 
@@ -145,7 +147,7 @@ def test_bad_rows_are_named_and_nothing_is_imported(database):
 def test_a_new_model_is_judged_by_its_rule(database):
     set_rule(database, "X2", None, ["Left"])
     report(database, coil(label="Left"))
-    import_machines(database, b"machine,model\nVM-1,X2\n", "a.csv")
+    import_machines(database, ListFile(b"machine,model\nVM-1,X2\n", "a.csv"))
     assert len(newest_incidents(database)) == 1
 
 
@@ -168,7 +170,7 @@ def test_awkward_names_are_exported_safely_and_import_back_unchanged(database):
     report(database, *(coil(name, name) for name in names))
     before = exported(database)
     assert "\n'=1+1,,,,'=1+1,right,,\n" in before
-    result = import_machines(database, before.encode(), "a.csv")
+    result = import_machines(database, ListFile(before.encode(), "a.csv"))
     assert str(result) == f"Read {len(names)} rows: nothing new."
 
 
@@ -189,8 +191,10 @@ North;"N1, N2";json://127.0.0.1:1/a json://127.0.0.1:1/b;22-6;Asia/Manila;
 north;N3;;;;
 Lead;;json://127.0.0.1:1/c;;;YES
 """
-    assert str(import_technicians(database, content, "t.csv")) == "Read 3 rows: added 2 technicians."
-    assert str(import_technicians(database, content, "t.csv")) == "Read 3 rows: nothing new."
+    assert (
+        str(import_technicians(database, ListFile(content, "t.csv"))) == "Read 3 rows: added 2 technicians."
+    )
+    assert str(import_technicians(database, ListFile(content, "t.csv"))) == "Read 3 rows: nothing new."
     lead, north = list_technicians(database)
     assert (north.routes, len(north.channels), north.quiet_hours) == (("N1", "N2", "N3"), 2, "22:00-06:00")
     assert lead.supervisor
@@ -198,6 +202,8 @@ Lead;;json://127.0.0.1:1/c;;;YES
 
 def test_a_bad_address_in_a_list_is_named_by_its_row_alone(database):
     with pytest.raises(BadRowsError, match="row 3") as refusal:
-        import_technicians(database, b"name,address\nA,json://127.0.0.1:1/\nB,nosuch://s3cret\n", "t.csv")
+        import_technicians(
+            database, ListFile(b"name,address\nA,json://127.0.0.1:1/\nB,nosuch://s3cret\n", "t.csv")
+        )
     assert "s3cret" not in str(refusal.value)
     assert list_technicians(database) == []

@@ -9,7 +9,7 @@ from fleetlens_backend.editing.lookalikes import lookalikes
 from fleetlens_backend.editing.renaming import rename_machine
 from fleetlens_backend.fleet.edits import list_edits
 from fleetlens_backend.records import exporting, machine_import
-from fleetlens_backend.records.importing import import_machines, import_technicians
+from fleetlens_backend.records.importing import ListFile, import_machines, import_technicians
 from fleetlens_backend.records.report import BadRowsError
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.vending.homes import approve
@@ -19,7 +19,7 @@ from support.command import exported, fleetlens
 
 
 def listing(database, text, **options):
-    return import_machines(database, text.encode(), "list.csv", **options)
+    return import_machines(database, ListFile(text.encode(), "list.csv"), **options)
 
 
 def fleet(database):
@@ -101,7 +101,9 @@ def test_an_interrupted_import_leaves_whole_machines_and_is_finished_by_repeatin
 
 def test_a_list_of_technicians_takes_no_route_or_address_away(database):
     save_technician(database, "North", routes=["N1"], addresses=["json://127.0.0.1:1/a"])
-    result = import_technicians(database, b"name,route,address\nnorth,N2,json://127.0.0.1:1/secret", "t.csv")
+    result = import_technicians(
+        database, ListFile(b"name,route,address\nnorth,N2,json://127.0.0.1:1/secret", "t.csv")
+    )
     [north] = list_technicians(database)
     assert (north.routes, len(north.channels)) == (("N1", "N2"), 2)
     assert result.changes[0].details.startswith("routes N1 to N1, N2")
@@ -109,7 +111,7 @@ def test_a_list_of_technicians_takes_no_route_or_address_away(database):
 
 
 def test_people_whom_no_alert_can_reach_are_named(database):
-    result = import_technicians(database, b"name,email,phone\nNorth,north@example.com,555", "t.csv")
+    result = import_technicians(database, ListFile(b"name,email,phone\nNorth,north@example.com,555", "t.csv"))
     assert "Ignored columns: 'email', 'phone'. No alert can reach North." in str(result)
 
 

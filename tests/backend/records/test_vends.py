@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from fleetlens_backend.editing.renaming import rename_machine
 from fleetlens_backend.fleet.sites import set_site_timezone
-from fleetlens_backend.records.importing import import_machines, import_vends
+from fleetlens_backend.records.importing import ListFile, import_machines, import_vends
 from fleetlens_backend.records.vend_list import Spelling
 from fleetlens_backend.store.database import Database
 from fleetlens_backend.store.tables.coils import coils
@@ -26,13 +26,13 @@ MOMENT = datetime(2025, 3, 14, 15, 4, tzinfo=UTC).timestamp()
 @pytest.fixture
 def listed(tmp_path):
     with Database.in_folder(tmp_path) as database:
-        import_machines(database, b"machine,site\nVM-1,Depot", "m.csv")
+        import_machines(database, ListFile(b"machine,site\nVM-1,Depot", "m.csv"))
         set_site_timezone(database, "Depot", "UTC")
         yield database
 
 
 def add(database, text, **spelling):
-    return import_vends(database, text.encode(), "vends.csv", spelling=Spelling(**spelling))
+    return import_vends(database, ListFile(text.encode(), "vends.csv"), spelling=Spelling(**spelling))
 
 
 def add_rows(database, rows):
@@ -79,7 +79,7 @@ def test_a_workbook_may_keep_the_day_and_the_time_apart(listed, tmp_path):
     book.active.append(["Machine", "Coil", "Date", "Time"])
     book.active.append(["VM-1", 12, datetime(2025, 3, 14), time(15, 4)])
     book.save(file := tmp_path / "vends.xlsx")
-    import_vends(listed, file.read_bytes(), "vends.xlsx")
+    import_vends(listed, ListFile(file.read_bytes(), "vends.xlsx"))
     assert stored(listed) == [MOMENT]
 
 
@@ -140,7 +140,7 @@ def test_each_vend_is_judged_by_where_its_coil_rested_then(database):
 
 
 def test_the_command_says_for_each_model_whether_down_predicts_failures(listed, tmp_path):
-    import_machines(listed, b"machine,model\nVM-1,X1\nVM-2,X2", "m.csv")
+    import_machines(listed, ListFile(b"machine,model\nVM-1,X1\nVM-2,X2", "m.csv"))
     places = [(machine, slot, ["Up", "Down"][slot % 2]) for machine in ("VM-1", "VM-2") for slot in range(20)]
     report(listed, *(seen(machine, str(slot), label, 0) for machine, slot, label in places))
     failing = {("VM-1", "Up"): 1, ("VM-1", "Down"): 8, ("VM-2", "Up"): 5, ("VM-2", "Down"): 5}

@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from fleetlens_backend.records.importing import (
+    ListFile,
     import_machines,
     import_technicians,
     import_units,
@@ -37,10 +38,11 @@ def show() -> None:
             return
         st.subheader("Import a list", anchor=False)
         with as_operator():
-            run = _chosen_import()
+            run, reading = _chosen_import(), _how_to_read()
             upload = st.file_uploader("A CSV or Excel file", key=fresh_key("upload"))
             if upload is not None:
-                _preview(partial(run, database(), upload.getvalue(), upload.name, by=current_viewer().name))
+                file = ListFile(upload.getvalue(), upload.name, *reading)
+                _preview(partial(run, database(), file, by=current_viewer().name))
 
 
 def _chosen_import() -> Callable[..., ImportReport]:
@@ -54,12 +56,16 @@ def _chosen_import() -> Callable[..., ImportReport]:
     elif kind == "Vends":
         dates = st.radio("Its dates are", list(DATE_ORDERS), horizontal=True)
         run = partial(import_vends, spelling=Spelling(DATE_ORDERS[dates]))
+    return run
+
+
+def _how_to_read() -> tuple[str | None, str | None]:
     with st.expander("If it is not read rightly"):
         sheet = st.text_input("Sheet of the workbook", key=fresh_key("sheet"))
         encoding = st.text_input(
             "Encoding of the text", placeholder="Such as cp1250", key=fresh_key("encoding")
         )
-    return partial(run, sheet=sheet.strip() or None, encoding=encoding.strip() or None)
+    return sheet.strip() or None, encoding.strip() or None
 
 
 def _preview(run: Callable[..., ImportReport]) -> None:
