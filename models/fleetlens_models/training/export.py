@@ -71,13 +71,13 @@ def load_trainable(network: torch.nn.Module, model: Path, *, second_stage: bool 
     if not weights.is_file():
         raise ModelError(f"{weights} is missing: it holds the trainable weights of {model.name}")
     stored = load_file(weights).items()
-    network.load_state_dict(
-        {
-            name.removeprefix(_SECOND): each
-            for name, each in stored
-            if name.startswith(_SECOND) == second_stage
-        }
-    )
+    ours = {
+        name.removeprefix(_SECOND): each for name, each in stored if name.startswith(_SECOND) == second_stage
+    }
+    try:
+        network.load_state_dict(ours)
+    except RuntimeError as error:
+        raise ModelError(f"{weights} is for another network: go on from the shipped model instead") from error
 
 
 def _write_entry(path: Path, key: str, text: bytes) -> None:

@@ -7,11 +7,12 @@ from fleetlens_core.vocabulary import degrees_apart, placement_at
 from fleetlens_models.commands import spiral
 from fleetlens_models.painters.coils import paint_coil
 from fleetlens_models.pictures import write_picture
-from fleetlens_models.runtime import shipped_path
+from fleetlens_models.runtime import ModelError, shipped_path
 from fleetlens_models.spiral.classifier import CoilClassifier
 from fleetlens_models.spiral.locator import CoilLocator
 from fleetlens_models.spiral.strip import COARSE, FINE
 from fleetlens_models.training.dataset import Example
+from fleetlens_models.training.export import load_trainable
 from fleetlens_models.training.spiral import build
 from fleetlens_models.training.spiral.batches import draw_batch
 from fleetlens_models.training.spiral.explain import ring_heat
@@ -72,6 +73,11 @@ def test_building_needs_no_pictures_and_gives_models_that_run(tmp_path, monkeypa
     spiral.build_locator(tmp_path / "locator.onnx", scenes=4, steps=2)
     assert CoilClassifier(tmp_path / "spiral.onnx").classify(paint_coil(0, 0)).label == "Unsure"
     assert CoilLocator(tmp_path / "locator.onnx").locate(paint_coil(0, 0)) == []
+
+
+def test_weights_of_another_network_are_refused_by_name():
+    with pytest.raises(ModelError, match=r"spiral\.safetensors is for another network"):
+        load_trainable(StrongNetwork(), shipped_path("spiral"))
 
 
 def test_mistakes_are_refused_before_the_long_work(tmp_path):
