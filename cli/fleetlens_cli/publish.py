@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.messages.transfer import MAX_FILE_BYTES
-from fleetlens_core.vocabulary import Task
+from fleetlens_core.vocabulary import Task, counted
 
 if TYPE_CHECKING:
     from fleetlens_backend.store.database import Database
@@ -52,7 +52,8 @@ def publish(
             " Train again with the earlier pictures too, or add --force"
         )
     count = rollout.publish(database, file.read_bytes(), task, model.name, units)
-    print(f"Published {model.name} to {count} unit(s){'' if units else ', and to any that join later'}.")
+    later = "" if units else ", and to any that join later"
+    print(f"Published {model.name} to {counted(count, 'unit')}{later}.")
     print(f"Watch it with `fleetlens model status`, or undo it with `fleetlens model rollback {task}`.")
 
 

@@ -7,7 +7,7 @@ from fleetlens_backend.commands.options import DEFAULT_DATA, DataOptions
 from fleetlens_backend.commands.printing import print_table, progress_bar
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.json_lines import AsJson, print_json
-from fleetlens_core.vocabulary import Task
+from fleetlens_core.vocabulary import Task, counted
 
 
 def list_queue(
@@ -99,7 +99,7 @@ def export_pictures(folder: Path, /, *, task: Task | None = None, store: DataOpt
     with progress_bar("Writing") as show:
         counts = review.write_class_folders(database, by_task[0], folder, show)
     classes = ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
-    print(f"Wrote {counts.total()} picture(s): {classes}.")
+    print(f"Wrote {counted(counts.total(), 'picture')}: {classes}.")
     print(f"Next: fleetlens model train {shlex.quote(str(folder))}")
 
 
@@ -136,7 +136,7 @@ def status(*, as_json: AsJson = False, store: DataOptions = DEFAULT_DATA) -> Non
     )
     for version in found:
         if version.refused:
-            print(f"{version.refused} unit(s) refused {version.name}: {'; '.join(version.refusals)}")
+            print(f"{counted(version.refused, 'unit')} refused {version.name}: {'; '.join(version.refusals)}")
 
 
 def rollback(task: Task, name: str | None = None, /, *, store: DataOptions = DEFAULT_DATA) -> None:

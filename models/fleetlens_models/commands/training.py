@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.json_lines import AsJson, print_json
-from fleetlens_core.vocabulary import Task
+from fleetlens_core.vocabulary import Task, counted
 from fleetlens_models.commands.classify import ModelFile
 
 if TYPE_CHECKING:
@@ -201,4 +201,5 @@ def _fine_tuner(task: Task) -> "Callable[[Sequence[Example], Path, Path, int | N
 
 
 def _sized(examples: "Sequence[Example]") -> str:
-    return f"{len(examples)} picture(s) in {len({example.group for example in examples})} group(s)"
+    groups = {example.group for example in examples}
+    return f"{counted(len(examples), 'picture')} in {counted(len(groups), 'group')}"

@@ -13,7 +13,7 @@ from unicodedata import normalize
 from fleetlens_core.errors import FleetlensError
 from fleetlens_core.lists.headings import Headings
 from fleetlens_core.lists.text import read_text_list
-from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, UNSURE, Task
+from fleetlens_core.vocabulary import APPEARANCES, GRADES, MATURITIES, PLACEMENTS, UNSURE, Task, counted
 from fleetlens_models.pictures import find_pictures
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ def folds_by_group(examples: Sequence[Example], count: int) -> list[tuple[list[E
     for example in examples:
         groups[example.group][example.label] += 1
     if not 2 <= count <= len(groups):
-        raise DatasetError(f"pictures in {len(groups)} group(s) cannot be split {count} ways")
+        raise DatasetError(f"pictures in {counted(len(groups), 'group')} cannot be split {count} ways")
     totals = Counter(example.label for example in examples)
     filled: list[Counter[str]] = [Counter() for _ in range(count)]
     fold_of = {}
@@ -128,7 +128,7 @@ def _read_class_folders(root: Path, paths: Sequence[Path]) -> list[Example]:
         folders.remove(chosen)
         groups[path] = "/".join(folders).lower()
     for folder, count in passed_over.items():
-        log.warning("Left out %d picture(s) in %s, which is not named for a class", count, folder)
+        log.warning("Left out %s in %s, which is not named for a class", counted(count, "picture"), folder)
     if len(set(groups.values())) == 1:  # a folder around them all tells none apart
         groups = dict.fromkeys(groups, "")
     by_name = _groups_by_name(list(labels))

@@ -52,7 +52,7 @@ def test_pictures_are_listed_labelled_and_exported(field, run, tmp_path):
 
 def test_publish_reads_the_task_and_name_from_the_file(field, run):
     model = Model("spiral")
-    assert f"Published {model.name} to 1 unit(s)." in run("model", "publish", model.path, "--unit", "u1")
+    assert f"Published {model.name} to 1 unit." in run("model", "publish", model.path, "--unit", "u1")
     assert f"{model.name} 1 0" in run("model", "status")
     assert field.fetch("u1", field.beat("u1").model) == model.path.read_bytes()
     assert "installed with" in run("model", "rollback", "spiral")

@@ -50,7 +50,7 @@ def test_train_infers_the_task_and_ends_with_old_against_new(tmp_path, capsys):
     written, weights, _ = sorted((tmp_path / "out").iterdir())
     assert (written.stem, weights.suffix) == (Model("mango", written).name, ".safetensors")
     printed = capsys.readouterr()
-    assert "holding out 2 picture(s) in 1 group(s)" in printed.err
+    assert "holding out 2 pictures in 1 group" in printed.err
     assert f"Old ({Model('mango').name})" in printed.out
     assert f"New ({written.stem})" in printed.out
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_samples
 
+from fleetlens_core.vocabulary import counted
 from fleetlens_models.pictures import Picture
 from fleetlens_models.training.dataset import DatasetError
 
@@ -75,7 +76,7 @@ def cluster_products(described: Mapping[str, Numbers], count: int) -> Clustering
             if most >= 2
             else "at least 3 are needed, each in its own group"
         )
-        raise DatasetError(f"{most + 1} distinct product(s) cannot make {count} clusters: {fix}")
+        raise DatasetError(f"{counted(most + 1, 'distinct product')} cannot make {count} clusters: {fix}")
     features = np.array(list(described.values()))
     means = KMeans(count, n_init=20, random_state=0).fit(features)
     clusters = means.cluster_centers_[:, 0].argsort().argsort()[means.labels_]
