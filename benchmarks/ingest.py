@@ -13,6 +13,7 @@ from support.servers import Postgres
 
 UNITS = scaled(1000, 20)
 BATCH = 50
+ROUNDS = 9  # one lap can be a fifth off
 
 
 def measure() -> list[Figure]:
@@ -39,7 +40,7 @@ def _compare(
         first = ours.rate(traffic["backlog"])
         peer.rate(traffic["mq-bridge"])
         benches = {"backlog": ours, "single": ours, "mq-bridge": peer, "orm": orm}
-        rates = median_rates({name: (bench, traffic[name]) for name, bench in benches.items()})
+        rates = median_rates({name: (bench, traffic[name]) for name, bench in benches.items()}, ROUNDS)
     backlog, single, bridge, naive = rates.values()
     return [
         Figure(f"{store}: mq-bridge, 1 reading a message", f"{bridge:,.0f}/s"),

@@ -11,7 +11,6 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -40,14 +39,14 @@ class Message(NamedTuple):
     retained: bool = False  # a replay from the broker's memory, so no sign of life
 
 
-_message = partial(tuple.__new__, Message)  # several times quicker than calling the class
+Fields = tuple[str, bytes, bool]  # of a Message
 
 
 class _Client(Client):
     """paho, reading through a buffer and delivering into a list. It rests on paho 2.2's private methods."""
 
     wire: BufferedSocket
-    inbox: list[Message]
+    inbox: list[Fields]
 
     def _create_socket(self) -> Any:
         self.wire = BufferedSocket(super()._create_socket())  # type: ignore[arg-type]
@@ -57,14 +56,14 @@ class _Client(Client):
     def _handle_on_message(self, message: MQTTMessage) -> None:
         # paho's own takes two locks and searches for topic callbacks, of which we have none.
         try:
-            self.inbox.append(Message(message.topic, bytes(message.payload), message.retain))
+            self.inbox.append((message.topic, bytes(message.payload), message.retain))
         except UnicodeDecodeError:
             return  # a topic that is not text names no unit
 
     def take_buffered(self, most: int) -> None:
         """Deliver the plain messages that follow the packet that paho has just finished."""
         if not self._in_packet["command"]:
-            self.inbox += map(_message, self.wire.take_publishes(most - len(self.inbox)))
+            self.inbox += self.wire.take_publishes(most - len(self.inbox))
 
 
 class Link:
@@ -107,11 +106,15 @@ class Link:
         """The broker in use, or the next to be tried."""
         return self._brokers[0]
 
-    def poll(self, timeout: float, *, most: int = 10_000, most_bytes: int = 8 * 2**20) -> list[Message]:
+    def poll(self, timeout: float, **limits: int) -> list[Message]:
         """Send what is waiting, and return the messages that have come. Waits up to `timeout` for one.
 
         It may return early with none, as when the link comes up or `wake` is called.
         """
+        return list(map(Message._make, self.poll_fields(timeout, **limits)))
+
+    def poll_fields(self, timeout: float, *, most: int = 10_000, most_bytes: int = 8 * 2**20) -> list[Fields]:
+        """The same as plain tuples, which are quicker to make and to unpack."""
         if self._client is None and time.monotonic() >= self._retry_at:
             self._connect()
         self.flush()

@@ -88,9 +88,9 @@ class Loop:
         readings, others = self._readings, self._others
         has_work = readings.weight or others.weight or (self._responder.busy and self._link.ready)
         timeout = 0 if has_work else IDLE_SECONDS
-        space = min(readings.space, others.space)
+        space = min(readings.space, others.space, 8 * _MIB)
         arrived: defaultdict[str, list[bytes]] = defaultdict(list)
-        for name, payload, retained in self._link.poll(timeout, most=50_000, most_bytes=min(space, 8 * _MIB)):
+        for name, payload, retained in self._link.poll_fields(timeout, most=50_000, most_bytes=space):
             if not retained or name.endswith(_READINGS):  # a replayed reading is only a repeat
                 arrived[name].append(payload)
         for name, payloads in arrived.items():
