@@ -19,8 +19,8 @@ from fleetlens_core.vocabulary import GRADES, Task
 from fleetlens_models.painters.coils import paint_coil, paint_tray
 from fleetlens_models.painters.fruit import paint_mango
 from fleetlens_models.pictures import Picture, find_pictures, read_picture, write_picture
-from fleetlens_models.spiral.geometry import Circle, crop_around
-from fleetlens_models.training.spiral.machine_scores import read_rows
+from fleetlens_models.spiral.geometry import crop_around
+from fleetlens_models.training.spiral.machine_scores import circle_of, read_rows
 from support.command import Running, exported, fleetlens
 from support.videos import write_belt_video
 
@@ -97,12 +97,9 @@ def _jobs() -> Iterator[tuple[Task, int, str, list[Picture]]]:
     painted = [paint_coil(seed, 37 * seed % 360, 420) for seed in range(_DIFFERENT)]
     yield "spiral", 6000, "painted crops of 420 pixels", painted
     if (machines := DATA / "spiral-machines").is_dir():
-        photos, rows = (
-            cache(read_picture),
-            [row for row in read_rows(machines) if row["tip_degrees"] != "none"],
-        )
-        circles = (Circle(*(float(row[field]) for field in Circle._fields)) for row in rows)
-        crops = map(crop_around, (photos(machines / row["file"]) for row in rows), circles)
+        photo = cache(read_picture)
+        rows = (row for row in read_rows(machines) if row["tip_degrees"] != "none")
+        crops = (crop_around(photo(machines / row["file"]), circle_of(row)) for row in rows)
         yield "spiral", 3000, "real crops, enlarged to 420 pixels", [_fitted(crop, 420) for crop in crops]
     if (DATA / "mango").is_dir():
         paths = list(find_pictures([DATA / "mango"]))[::5]

@@ -50,9 +50,8 @@ def _machines(connection: Connection, rng: random.Random, now: float, scale: int
         for n in numbers
     )
     _insert(connection, fleet.machines, "id name site route model listed", rows)
-    risky = set(
-        rng.sample(range(len(SLOTS) + 1, COILS * scale + 1), OPEN * scale)
-    )  # none in the first machine
+    beyond_first_machine = range(len(SLOTS) + 1, COILS * scale + 1)
+    risky = set(rng.sample(beyond_first_machine, OPEN * scale))
     rows = (
         (n, (n - 1) // len(SLOTS) + 1, SLOTS[(n - 1) % len(SLOTS)], "right", "Salted crisps")
         + (("Down", 170, True) if n in risky else ("Up", 10, False))

@@ -12,7 +12,7 @@ from fleetlens_backend.packing.lot_spans import LotSpans
 from fleetlens_backend.records.readings_csv import ReadingRow, readings_query
 from fleetlens_backend.records.selection import Selection
 from fleetlens_backend.store.database import Database, DatabaseUnavailable
-from fleetlens_backend.store.reading_ids import reading_ids
+from fleetlens_backend.store.reading_ids import first_reading_id
 from fleetlens_backend.store.tables.coils import coils
 from fleetlens_backend.store.tables.fleet import lines, machines
 from fleetlens_backend.store.tables.readings import COUNTS_AT, readings, runs
@@ -42,7 +42,7 @@ class ReadingPages:
 
     def survey(self) -> None:
         with self._database.read() as connection:
-            blocks = range((reading_ids(connection).start - 1) // BLOCK, self._last_id(connection) // BLOCK)
+            blocks = range((first_reading_id(connection) - 1) // BLOCK, self._last_id(connection) // BLOCK)
         for block in reversed(blocks):
             if block not in self._times:
                 with self._database.read() as connection:
@@ -57,7 +57,7 @@ class ReadingPages:
         ends = time.monotonic() + LONGEST_SEARCH_SECONDS
         with self._database.read() as connection:
             last = self._last_id(connection)
-            cursor = max(cursor, reading_ids(connection).start - 1)
+            cursor = max(cursor, first_reading_id(connection) - 1)
             while cursor < last and len(rows) <= limit:
                 block = cursor // BLOCK
                 end = (block + 1) * BLOCK

@@ -50,8 +50,9 @@ def copy_rows(source: Connection, target: Connection, progress: Progress) -> int
     for table in metadata.sorted_tables:
         at_once = 20 if any(isinstance(column.type, LargeBinary) for column in table.c) else 5120
         query = select(*(cast(each, Text) if isinstance(each.type, JSON) else each for each in table.c))
+        columns = Rows(table, " ".join(table.c.keys()))
         for rows in source.execute(query.execution_options(yield_per=at_once)).partitions():
-            Rows(table, " ".join(table.c.keys())).insert(target, list(map(tuple, rows)))
+            columns.insert(target, list(map(tuple, rows)))
             done += len(rows)
             progress(done / total)
         if on_postgres and (key := table.autoincrement_column) is not None:

@@ -53,7 +53,7 @@ class Rows:
         if connection.dialect.name == "sqlite":
             self.insert(connection, rows)
             return _ending_at(cursor.execute("SELECT last_insert_rowid()").fetchone()[0], len(rows))
-        # Writers take turns, so nobody draws an id in between. One by one takes a fifth of the time.
+        # Drawing ids row by row adds a quarter to a COPY. Writers take turns, so nobody draws one in between.
         draw = "SELECT setval(ids, nextval(ids) + %s) FROM pg_get_serial_sequence(%s, 'id') AS ids"
         ids = _ending_at(cursor.execute(draw, (len(rows) - 1, self._table.name)).fetchone()[0], len(rows))
         self._copy.send(cursor, rows, ids)

@@ -28,7 +28,8 @@ def open_incidents(
 ) -> None:
     """One may be over already, where a backlog holds both of its ends."""
     rows = [(now, *start, *(("resolved", *end) if end else _STILL_OPEN)) for start, end in begun]
-    ids, events = _BEGUN.append(connection, _BEGUN.prepare(connection.dialect, rows)), []
+    ids = _BEGUN.append(connection, _BEGUN.prepare(connection.dialect, rows))
+    events = []
     for incident_id, (_, ending) in zip(ids, begun, strict=True):
         events.append(NewEvent("incident.opened", _OPENED, incident_id))
         if ending:

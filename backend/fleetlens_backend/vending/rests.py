@@ -80,7 +80,8 @@ class Rests:
         self, coils: Integers, since: Integers, until: Integers
     ) -> tuple[Integers, Integers]:
         """For each reading after `since` and up to `until`: the position of its question, and its time."""
-        first, counts = self._count_up_to(coils, since), self.count_between(coils, since, until)
+        first, beyond = self._count_up_to(coils, since), self._count_up_to(coils, until)
+        counts = beyond - first
         question = np.repeat(np.arange(len(coils)), counts)
         offsets = (first - (counts.cumsum() - counts))[question]
         return question, self._time_of(self._packed[np.arange(len(question)) + offsets])

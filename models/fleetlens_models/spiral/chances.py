@@ -63,9 +63,11 @@ class Viewer:
     def views_around(self, frame: Picture, circle: Circle, first: Chances | None = None) -> Iterator[Chances]:
         """The chances from one view, then from two together, and so on. The `first` may be known already."""
         height, width = frame.shape[:2]
-        seen = [first] if first else []
-        yield from seen.copy()
-        for number, (right, down, size) in list(enumerate(_AROUND))[len(seen) :]:
+        seen = []
+        if first:
+            seen.append(first)
+            yield first
+        for number, (right, down, size) in enumerate(_AROUND[len(seen) :], len(seen)):
             x = min(max(circle.x + right * circle.radius, 0), width)
             y = min(max(circle.y + down * circle.radius, 0), height)
             radius = min(max(size * circle.radius, 1), max(height, width))

@@ -65,6 +65,10 @@ def read_rows(folder: Path) -> list[Listed]:
     return list(csv.DictReader((folder / "coils.csv").read_text().splitlines()))
 
 
+def circle_of(row: Listed) -> Circle:
+    return Circle(*(float(row[field]) for field in Circle._fields))
+
+
 def same_coil(truth: Circle, found: Circle) -> bool:
     """The centre and the radius are each right to a quarter of the radius."""
     return max(math.dist(truth[:2], found[:2]), abs(truth.radius - found.radius)) <= truth.radius / 4
@@ -74,7 +78,7 @@ def _tally(locator: CoilLocator, path: Path, listed: list[Listed], *, all_listed
     answers = locator.survey(read_picture(path))
     tally, false = Tally(), []
     for row in listed:
-        truth = Circle(*(float(row[field]) for field in Circle._fields))
+        truth = circle_of(row)
         answer = next((answers.pop(circle) for circle in list(answers) if same_coil(truth, circle)), None)
         if row.get("tip_degrees") == "none":
             false += [answer] if answer else []
